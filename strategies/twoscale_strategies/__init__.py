@@ -1,0 +1,1 @@
+"""Hypothesis strategies for objects whose constants are known by construction."""

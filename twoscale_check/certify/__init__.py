@@ -1,0 +1,1 @@
+"""Proofs of counterexamples in ball arithmetic."""

@@ -1,0 +1,1 @@
+"""Solvers for sharp constants and their witnesses."""

@@ -1,0 +1,1 @@
+"""A user's one-point function as batched values and derivatives."""

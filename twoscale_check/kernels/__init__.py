@@ -1,0 +1,1 @@
+"""Markov kernels and the laws that they generate."""

@@ -1,0 +1,1 @@
+"""Probability measures, their functionals and the divergences between them."""

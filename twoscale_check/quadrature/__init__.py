@@ -1,0 +1,1 @@
+"""Rules that find their own domain, and numbers that carry their error."""

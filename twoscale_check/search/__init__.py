@@ -1,0 +1,1 @@
+"""Claims and conjectures, searched until they have a verdict."""
