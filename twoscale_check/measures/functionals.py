@@ -1,0 +1,195 @@
+"""Means, variances, entropies and energies of a function under a measure, in any dimension."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..arguments import Array
+from ..errors import DefinitionError
+from ..evaluation import overridable
+from ..functions.phi import EPSILON, SQUARE, TINY, XLOGX, Phi, checked_phi
+from ..functions.user import as_function
+from ..quadrature.estimate import Estimate
+from ..quadrature.region import Integral, Integrand, Terms
+
+ROUNDING = 4 * EPSILON
+"""The relative error allowed for in each value of a user's function."""
+NEGLIGIBLE_MASS = 1e-15
+"""A function may leave its domain with this probability, as 1 + x/100 does under a Gaussian."""
+ONE_PASS_ACCURACY = 1e-11
+"""E f² - (E f)² is kept when it has this relative accuracy, which saves the centred pass."""
+
+
+class Functionals(ABC):
+    """The functionals of a measure, all built on its `integrate`."""
+
+    dim: int
+
+    @abstractmethod
+    def integrate(
+        self, integrand: Integrand, breaks: Sequence[float] = (), others: Sequence[Any] = ()
+    ) -> list[Integral]:
+        """The expectation of each term."""
+
+    @overridable
+    def expect(self, f: Callable[..., Any]) -> Estimate:
+        """E f."""
+        return _Observable(self, f, SQUARE).mean()
+
+    @overridable
+    def variance(self, f: Callable[..., Any]) -> Estimate:
+        """E f² - (E f)²."""
+        return _Observable(self, f, SQUARE).entropy()
+
+    @overridable
+    def entropy(self, f: Callable[..., Any]) -> Estimate:
+        """Ent f = E[f log f] - E f log E f, for f >= 0."""
+        return _Observable(self, f, XLOGX).entropy()
+
+    @overridable
+    def phi_entropy(self, phi: Phi, f: Callable[..., Any]) -> Estimate:
+        """E Φ(f) - Φ(E f)."""
+        return _Observable(self, f, checked_phi(phi)).entropy()
+
+    @overridable
+    def energy(self, f: Callable[..., Any], phi: Phi | None = None) -> Estimate:
+        """E|∇f|², or E[Φ''(f) |∇f|²] if Φ is given."""
+        observable = _Observable(self, f, SQUARE if phi is None else checked_phi(phi))
+        return observable.energy(weighted=phi is not None)
+
+
+class _Observable:
+    """A function under a measure, with values that must lie in the domain of Φ."""
+
+    def __init__(self, measure: Functionals, f: Callable[..., Any], phi: Phi) -> None:
+        self.measure, self.phi = measure, phi
+        self.f = as_function(f, measure.dim, role="test function")
+        self._strays: list[Array] = []
+
+    def mean(self) -> Estimate:
+        return self._expectations(lambda points: _linear_terms(self._values(points)))[0]
+
+    def entropy(self) -> Estimate:
+        """E B(f, c) - B(E f, c), with B the Bregman divergence: at c = E f nothing cancels."""
+        if self.phi.power == 2:
+            mean, square = self._moments_about(0.0)
+            variance = square - mean**2
+            if variance.error <= ONE_PASS_ACCURACY * variance.value < math.inf:
+                return variance
+        else:
+            mean = self.mean()
+        if not math.isfinite(mean.value):
+            if self.phi.power is None or math.isnan(mean.value):
+                return Estimate(math.nan, doubt=mean.doubt or "the function has no finite mean")
+            return abs(mean)
+        centre = float(np.clip(mean.value, *self.phi.domain))
+        offset, spread = self._moments_about(centre)
+        shifts = np.array([offset.value, offset.lower, offset.upper])
+        excess = self.phi.bregman(np.clip(centre + shifts, *self.phi.domain), centre)
+        excess = np.where(centre == self.phi.domain[0], 0.0, excess)
+        return spread - Estimate(excess[0], excess.max(), offset.doubt)
+
+    def energy(self, weighted: bool) -> Estimate:
+        def terms(points: Array) -> Terms:
+            squares = squared_norm_terms(*self.f.gradient(points))
+            if not weighted:
+                return squares
+            second = self.phi.second(self._values(points))
+            # Φ'' may be infinite at an end of its domain, where f is flat almost everywhere.
+            second = np.where(np.isinf(second), 0.0, second)
+            log_weight = squares.log_weight + np.log(np.abs(second))
+            return Terms(log_weight, squares.factor * np.sign(second), squares.noise)
+
+        return self._expectations(terms)[0]
+
+    def _moments_about(self, centre: float) -> list[Estimate]:
+        """E[f - c] and E B(f, c)."""
+
+        def terms(points: Array) -> Terms:
+            values = self._values(points)
+            return stacked(_linear_terms(values, centre), bregman_terms(self.phi, values, centre))
+
+        return self._expectations(terms)
+
+    def _values(self, points: Array) -> Array:
+        values = self.f.values(points)
+        stray = self._is_stray(values)
+        if not stray.any():
+            return values
+        self._strays.append(points[stray])
+        return np.asarray(np.clip(values, *self.phi.domain))
+
+    def _is_stray(self, values: Array) -> Array:
+        low, high = self.phi.domain
+        return ~((values >= low) & (values <= high))
+
+    def _expectations(self, integrand: Integrand) -> list[Estimate]:
+        with np.errstate(all="ignore"):
+            integrals = self.measure.integrate(integrand, self.f.breaks)
+            if self._strays:
+                self._reject_strays()
+        return [integral.estimate() for integral in integrals]
+
+    def _reject_strays(self) -> None:
+        """Raise unless the points at which f left the domain carry no mass to speak of."""
+        strays = np.concatenate(self._strays)
+        self._strays.clear()
+        seen = np.quantile(strays, [0, 0.5, 1]) if self.measure.dim == 1 else ()
+        (mass,) = self.measure.integrate(
+            lambda points: Terms(np.where(self._is_stray(self.f.values(points)), 0.0, -np.inf)),
+            (*self.f.breaks, *seen),
+        )
+        probability = mass.estimate().value
+        point = strays[np.argmin(np.abs(strays).sum(axis=1))][None]
+        if probability <= NEGLIGIBLE_MASS or self.f.fault(point[0]):
+            return
+        value = self.f.values(point)[0]
+        cause = (
+            "the test function is not a number"
+            if math.isnan(value)
+            else f"the test function leaves the domain {self.phi.domain} of Φ = {self.phi}"
+        )
+        raise DefinitionError(
+            f"{cause} with probability {probability:.3g}: it is {value:.6g} at x = {point[0]}. "
+            "Use a function that is valid wherever the measure has mass (tst.positive_functions "
+            "draws positive ones), or restrict the measure's support"
+        )
+
+
+def stacked(*rows: Terms) -> Terms:
+    """Several integrands, each of shape (n,), as one."""
+    fields = np.broadcast_arrays(*(field for row in rows for field in row))
+    return Terms(*(np.stack(fields[start::3]) for start in range(3)))
+
+
+def squared_norm_terms(vectors: Array, error: Array | float) -> Terms:
+    """|v|² for each row v, known to within `error` in each entry, without overflow."""
+    scale = np.maximum((np.abs(vectors) + error).max(axis=1, keepdims=True), TINY)
+    size, slack = np.abs(vectors) / scale, error / scale
+    square = (size**2).sum(axis=1)
+    noise = (slack * (2 * size + slack)).sum(axis=1) + 2 * ROUNDING * square
+    return Terms(2 * np.log(scale[:, 0]), square, noise)
+
+
+def bregman_terms(
+    phi: Phi, t: Array, c: Array | float, rounding: Array | float = ROUNDING
+) -> Terms:
+    """B(t, c) for t with the relative error `rounding`; rescaled, where Φ allows, not to overflow."""
+    log_weight: Array | float = 0.0
+    if phi.power is not None:
+        scale = np.maximum(np.maximum(np.abs(t), np.abs(c)), TINY)
+        t, c, log_weight = t / scale, c / scale, phi.power * np.log(scale)
+        if phi.power < 2:
+            c = np.maximum(c, TINY)
+    value, error = phi.bregman_with_error(t, c)
+    slack = rounding * np.abs(t)
+    wobble = slack * (np.abs(phi.first(t) - phi.first(c)) + slack * np.abs(phi.second(t)))
+    return Terms(log_weight, value, error + np.where(np.isfinite(wobble), wobble, 0.0))
+
+
+def _linear_terms(values: Array, centre: float = 0.0) -> Terms:
+    scale = np.maximum(np.abs(values), max(abs(centre), TINY))
+    return Terms(np.log(scale), (values - centre) / scale, ROUNDING)
