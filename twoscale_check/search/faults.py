@@ -1,0 +1,45 @@
+"""An exception as a verdict, told in terms of the user's code rather than ours."""
+
+import os
+import sysconfig
+import traceback
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from ..errors import DefinitionError, Inconclusive
+from .result import Result
+
+_LIBRARIES = (
+    str(Path(__file__).parents[1]) + os.sep,
+    *(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")),
+    "<frozen",
+)
+
+
+def place(file: str, line: int | None) -> str:
+    """`file:line`, relative to the working directory if it lies inside."""
+    path, here = Path(file), Path.cwd()
+    return f"{path.relative_to(here) if path.is_relative_to(here) else path}:{line}"
+
+
+def with_fault(result: Result, error: BaseException) -> Result:
+    """`result`, turned into the `inconclusive` or `error` that the exception stands for."""
+    if isinstance(error, Inconclusive):
+        return replace(result, verdict="inconclusive", reason=str(error))
+    explained = isinstance(error, DefinitionError)
+    reason = str(error) if explained else f"{type(error).__name__}: {error}"
+    frames = list(_frames(error))
+    theirs = [frame for frame in frames if not frame.filename.startswith(_LIBRARIES)]
+    details = dict(result.details)
+    # An unexplained exception with none of the user's code in it is probably a fault of ours.
+    if shown := theirs or ([] if explained else frames):
+        details["raised at"] = f"{place(shown[-1].filename, shown[-1].lineno)}\n{shown[-1].line}"
+    return replace(result, verdict="error", reason=reason, details=details)
+
+
+def _frames(error: BaseException | None) -> Iterator[traceback.FrameSummary]:
+    """Outermost first, and then on through the causes."""
+    while error is not None:
+        yield from traceback.extract_tb(error.__traceback__)
+        error = error.__cause__
