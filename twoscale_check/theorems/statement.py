@@ -8,14 +8,18 @@ from typing import Any, Literal
 
 from hypothesis.strategies import SearchStrategy
 
+from ..search.conjecture import run_conjecture
 from ..search.result import Result
 
 Form = Literal["printed", "corrected"]
-Strategies = Mapping[str, SearchStrategy[Any]]
+Strategies = Mapping[str, SearchStrategy[Any] | Callable[[int], SearchStrategy[Any]]]
+"""By argument: a strategy, or a function from the dimension to one, such as `tst.measures`."""
 Body = Callable[..., Any]
 
 KERNEL_CONSTANTS = ("exc", "exc_l1", "var", "mgf", "poincare", "log_sobolev")
 """A body's parameter with one of these names receives that constant of its `kernel`."""
+BUDGET_SHARES = {1: 1.0, 2: 0.05, 3: 0.02}
+"""An example costs far more in higher dimensions, so they get this share of the budget."""
 
 
 @dataclass(frozen=True)
@@ -42,10 +46,17 @@ class Statement:
     hypotheses: str = ""
     tight: str = ""
     """Where the true form is an equality, if anywhere."""
+    tight_at: Sequence[Mapping[str, Any]] = ()
+    """Arguments at which it is, pinned for the true form where a short search may miss them."""
     correction: Correction | None = None
     """If given, the printed form is false, and the body takes `corrected: bool = False`."""
-    options: Mapping[str, Any] = field(default_factory=dict)
-    """For the search, as `conjecture` takes them. `pinned` applies to the printed form only."""
+    pinned: Sequence[Mapping[str, Any]] = ()
+    """Counterexamples to the printed form that the search is not expected to find."""
+    dims: Sequence[int] = (1,)
+    budget: float = 0.1
+    """For the true form, as a multiple of what a user's conjecture gets."""
+    falsifying_budget: float = 1.0
+    """The same for a false form, whose search ends soon after it succeeds."""
 
     @property
     def forms(self) -> tuple[Form, ...]:
@@ -57,6 +68,13 @@ class Statement:
         parameters = inspect.signature(self.body).parameters
         return tuple(name for name in KERNEL_CONSTANTS if name in parameters)
 
+    def strategies(self, dim: int = 1, form: Form = "printed") -> dict[str, SearchStrategy[Any]]:
+        changes = self.correction.over if self.correction and form == "corrected" else {}
+        return {
+            name: strategy if isinstance(strategy, SearchStrategy) else strategy(dim)
+            for name, strategy in {**self.over, **changes}.items()
+        }
+
     def __call__(self, **arguments: Any) -> Any:
         """Constants that are not passed are those which the drawn kernel knows."""
         missing = [name for name in self.constants if name not in arguments]
@@ -64,46 +82,50 @@ class Statement:
         return self.body(**arguments, **known)
 
     def check(self, form: Form) -> Result:
-        """Search for a counterexample to one form."""
-        from ..search.conjecture import run_conjecture
-
-        formula, over, options = self.formula, self.over, dict(self.options)
-        function: Body = self
-        if self.correction and form == "corrected":
-            formula, over = self.correction.formula, {**over, **self.correction.over}
-            function = partial(self, corrected=True)
-            options.pop("pinned", None)
-        named = wraps(self.body)(partial(function))
-        result = run_conjecture(named, over, key=f"{self.id}:{form}", **options)
+        """Search for a counterexample to one form, in each dimension until one is found."""
+        results = []
+        for dim in self.dims:
+            results.append(self._search(form, dim))
+            if results[-1].verdict != "survived":
+                break
+        result = results[-1]
+        if result.verdict == "survived":
+            result = max(results, key=lambda found: found.tightness or 0.0)
+        context = {
+            "place": self.place,
+            "hypotheses": self.hypotheses,
+            "tight for": self.tight,
+            "dimensions searched": ", ".join(str(found.dim) for found in results),
+        }
+        corrected = self.correction if form == "corrected" else None
         return replace(
             result,
-            inequality=formula,
+            inequality=corrected.formula if corrected else self.formula,
             statement=self.id,
             form=form,
-            expected="falsified" if self.correction and form == "printed" else "survived",
-            details={**self._context(), **result.details},
+            expected="falsified" if self._is_false(form) else "survived",
+            details={label: line for label, line in context.items() if line} | result.details,
         )
 
-    def _context(self) -> dict[str, str]:
-        lines = {"place": self.place, "hypotheses": self.hypotheses, "tight for": self.tight}
-        return {label: line for label, line in lines.items() if line}
+    def _is_false(self, form: Form) -> bool:
+        return self.correction is not None and form == "printed"
+
+    def _search(self, form: Form, dim: int) -> Result:
+        false = self._is_false(form)
+        function = partial(self, corrected=True) if form == "corrected" else partial(self)
+        result = run_conjecture(
+            wraps(self.body)(function),
+            self.strategies(dim, form),
+            key=f"{self.id}:{form}:{dim}",
+            pinned=(self.pinned if false else self.tight_at) if dim == 1 else (),
+            budget=(self.falsifying_budget if false else self.budget) * BUDGET_SHARES[dim],
+        )
+        return replace(result, dim=dim)
 
 
-def statement(
-    id: str,
-    place: str,
-    formula: str,
-    *,
-    over: Strategies,
-    hypotheses: str = "",
-    tight: str = "",
-    correction: Correction | None = None,
-    **options: Any,
-) -> Callable[[Body], Statement]:
-    """Declare the decorated conjecture to be the paper's `formula`, drawing its arguments `over`."""
-    return lambda body: Statement(
-        id, body, place, formula, over, hypotheses, tight, correction, options
-    )
+def statement(id: str, place: str, formula: str, **fields: Any) -> Callable[[Body], Statement]:
+    """Declare the decorated conjecture to be the paper's `formula`. See `Statement` for the rest."""
+    return lambda body: Statement(id, body, place, formula, **fields)
 
 
 def declared_in(*modules: object) -> Sequence[Statement]:
