@@ -51,6 +51,11 @@ class Claim:
     namespace: dict[str, Any] = field(default_factory=dict, repr=False)
     """Of the module whose import made the claim."""
 
+    @property
+    def factor(self) -> float:
+        """The c with which the claim reads left <= c * right."""
+        return float(1 - self.value if self.kind == "curvature" else self.value)
+
 
 class Claimable:
     """Gives measures and kernels their `claim` method."""

@@ -30,8 +30,7 @@ class Example:
     ratio: float | None = None
 
     def rows(self) -> Iterator[tuple[str, str]]:
-        for name, formula in self.formulas.items():
-            yield name, formula
+        yield from self.formulas.items()
         yield "left side", self.left
         yield "right side", self.right
         if self.ratio is not None:
@@ -73,6 +72,11 @@ class Result:
         """The inverse of `dataclasses.asdict`."""
         examples = {key: Example(**data[key]) for key in ("counterexample", "worst") if data[key]}
         return cls(**{**data, **examples, "plots": [Plot(**plot) for plot in data["plots"]]})
+
+    @property
+    def is_measurement(self) -> bool:
+        """Whether a constant was asked for, and nothing claimed about it."""
+        return self.found is not None and self.claimed is None
 
     def headline(self) -> str:
         unexpected = self.expected not in ("survived", self.verdict)

@@ -1,0 +1,65 @@
+"""The table of verdicts, as cells for any format and as lines for the terminal."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from textwrap import shorten
+
+from ..search.result import Result
+
+HEADINGS = ("check", "verdict", "dim", "claimed", "found", "tightness", "note")
+NOTE_WIDTH = 90
+CAVEAT = "survived means that no counterexample was found; it is not a proof"
+
+
+def status(result: Result) -> str:
+    if result.verdict == "survived" and result.is_measurement:
+        return "measured"
+    if result.expected == result.verdict != "survived":
+        return f"{result.verdict} as expected"
+    if result.verdict == "survived" != result.expected:
+        return "survived unexpectedly"
+    return result.verdict
+
+
+def colour(result: Result) -> str:
+    if result.verdict == result.expected:
+        return "green"
+    return "yellow" if result.verdict in ("inconclusive", "not_applicable") else "red"
+
+
+def cells(name: str, result: Result) -> tuple[str, ...]:
+    closeness = _number(result.tightness)
+    if not closeness and result.margin is not None:
+        closeness = f"margin {result.margin:.2g}"
+    numbers = map(_number, (result.dim, result.claimed, result.found))
+    return name, status(result), *numbers, closeness, _note(result)
+
+
+def _number(value: float | None) -> str:
+    return "" if value is None else f"{value:.7g}"
+
+
+def _note(result: Result) -> str:
+    note = result.reason
+    if result.counterexample:
+        shown = "; ".join(f"{key} = {text}" for key, text in result.counterexample.formulas.items())
+        note = f"certified: {shown}" if result.certified else shown
+    return shorten(note, NOTE_WIDTH, placeholder=" ...")
+
+
+def tally(results: Mapping[str, Result]) -> str:
+    counts = Counter(map(status, results.values()))
+    return ", ".join(f"{count} {name}" for name, count in sorted(counts.items()))
+
+
+def terminal_lines(results: Mapping[str, Result], verbose: bool) -> Iterator[tuple[str, str]]:
+    """Each line with its colour. Statements that do not apply are listed only when verbose."""
+    shown = {name: r for name, r in results.items() if verbose or r.verdict != "not_applicable"}
+    rows = [HEADINGS, *(cells(name, result) for name, result in shown.items())]
+    widths = [max(map(len, column)) if any(column[1:]) else 0 for column in zip(*rows, strict=True)]
+    for row, tint in zip(rows, ["bold", *map(colour, shown.values())], strict=True):
+        padded = (cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width)
+        yield "  ".join(padded).rstrip(), tint
+    yield tally(results) + ("" if len(shown) == len(results) else " (-v lists them all)"), ""
+    if "survived" in map(status, results.values()):
+        yield f"({CAVEAT})", ""
