@@ -1,0 +1,87 @@
+"""The second look that a violation must survive before it is reported."""
+
+from collections.abc import Callable, Iterator
+from itertools import product
+from typing import Literal, NamedTuple
+
+from ..evaluation import independently
+from ..quadrature.estimate import Estimate
+from ..quadrature.relation import Relation
+from .trials import Conjecture, Trial
+
+_EXHAUSTIVE = 4
+_SINGLY = 8
+"""Up to _EXHAUSTIVE open choices get every combination of answers; more are varied one by one."""
+_CHANCE = 4.0
+_SLIGHT = 1e-9
+"""A refuted violation was a fluke if it was within _CHANCE errors, or _SLIGHT of its sides."""
+
+
+class Finding(NamedTuple):
+    status: Literal["confirmed", "dismissed", "unconfirmed"]
+    reason: str = ""
+
+
+def confirm(conjecture: Conjecture, trial: Trial) -> Finding:
+    """Rebuild the arguments and evaluate them on other nodes, for every answer to open choices."""
+    with independently():
+        again = conjecture.evaluate(trial.source)
+        findings = [
+            _compare(relation, again, index)
+            for index, relation in enumerate(trial.relations)
+            if relation.status == "violated"
+        ]
+        finding = min(findings, key=lambda f: (f.status != "confirmed", f.status == "dismissed"))
+        if finding.status != "confirmed":
+            return finding
+        for side in _answers(again.choices.count):
+            varied = conjecture.evaluate(trial.source, side)
+            if not varied.violated:
+                return _lost_error(again, varied)
+    return finding
+
+
+def _compare(first: Relation, again: Trial, index: int) -> Finding:
+    if index >= len(again.relations):
+        why = again.undecided or again.error or "it did not meet the hypotheses"
+        return Finding("unconfirmed", f"{first} is false, but on a second evaluation {why}")
+    second = again.relations[index]
+    unexplained = _disagreement(first.left, second.left) + _disagreement(first.right, second.right)
+    if second.status == "violated" and (not unexplained or -second.margin > 2 * unexplained):
+        return Finding("confirmed")
+    size = max(abs(first.left.value), abs(first.right.value))
+    noise = max(_CHANCE * (first.left.error + first.right.error), _SLIGHT * size)
+    if second.status != "undecided" and -first.margin <= noise < float("inf"):
+        return Finding("dismissed")
+    return Finding(
+        "unconfirmed",
+        f"{first} is false, but an independent evaluation gave {second}"
+        + (f" ({second.reason})" if second.reason else ""),
+    )
+
+
+def _disagreement(a: Estimate, b: Estimate) -> float:
+    """Two evaluations whose intervals miss each other have errors larger than they admit."""
+    return abs(a.value - b.value) if a.lower > b.upper or b.lower > a.upper else 0.0
+
+
+def _answers(count: int) -> Iterator[Callable[[int], int]]:
+    if count <= _EXHAUSTIVE:
+        for sides in product((0, 1), repeat=count) if count else ():
+            yield lambda n, sides=sides: sides[n % count]  # type: ignore[misc]
+        return
+    for usual, odd in product((0, 1), range(-1, min(count, _SINGLY))):
+        yield lambda n, usual=usual, odd=odd: usual ^ (n == odd)  # type: ignore[misc]
+
+
+def _lost_error(usual: Trial, varied: Trial) -> Finding:
+    branches = (*usual.choices.branches, *varied.choices.branches)
+    tied = any(branch.status == "holds" and not branch.certain for branch in branches)
+    if not tied and (varied.rejected or (varied.relations and not varied.undecided)):
+        return Finding("dismissed")  # It lay within the error that float() had dropped.
+    return Finding(
+        "unconfirmed",
+        "it looks violated, but only because float(), math.*, max, min, `if` or a chained "
+        "comparison dropped an error; use NumPy's functions, such as np.sqrt and np.maximum, "
+        "and return several relations as a tuple",
+    )

@@ -1,0 +1,192 @@
+"""`@conjecture`: search for arguments on which a function returns a violated relation."""
+
+import inspect
+import secrets
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial, wraps
+from random import Random
+from typing import Any, Literal
+
+from hypothesis.strategies import SearchStrategy
+
+from ..arguments import checked_positive
+from ..evaluation import OutOfTime
+from ..settings import current_settings
+from .climb import Climber
+from .examples import code_for, inequality_of, location_of
+from .faults import with_fault
+from .hunt import Hunt, Settled
+from .recipes import Source
+from .result import Result, VerdictError
+from .saved import save, saved
+from .schedule import search
+from .shrink import clutter, shrink
+from .trials import Conjecture, Trial
+from .trials import assume as assume
+from .verdicts import falsified, history, nearest, ranked, unfalsified
+
+Strategies = Mapping[str, SearchStrategy[Any]]
+Pinned = Sequence[Mapping[str, Any]]
+Origin = Literal["search", "replay", "pinned"]
+
+EVALUATIONS = {"quick": 150, "default": 600, "thorough": 4000}
+_WORSENING = 0.25
+_SHRINKING = 200
+"""A counterexample is made worse with a share of the budget, and simpler with a fixed number."""
+_MAX_DENIALS = 5
+
+
+def conjecture(
+    *,
+    expect: Literal["survived", "falsified"] = "survived",
+    pinned: Pinned = (),
+    budget: float = 1.0,
+    **strategies: SearchStrategy[Any],
+) -> Callable[[Callable[..., Any]], Callable[..., None]]:
+    """Make a test of a function that returns relations, drawing the named arguments.
+
+    Its other arguments are left to pytest. `pinned` lists examples, as dicts of arguments, that
+    are always tried first. `budget` multiplies the number of examples.
+    """
+    if expect not in ("survived", "falsified"):
+        raise ValueError(f'expect must be "survived" or "falsified", not {expect!r}')
+    _check(strategies, pinned, budget)
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., None]:
+        signature = _without(function, strategies)
+
+        @wraps(function)
+        def test(*args: Any, **kwargs: Any) -> None:
+            __tracebackhide__ = True
+            settings = current_settings()
+            given = signature.bind(*args, **kwargs).arguments
+            bound = wraps(function)(partial(function, **given))
+            key = f"{settings.name or _twin(function, given)}:{function.__qualname__}"
+            result = run_conjecture(bound, strategies, key=key, pinned=pinned, budget=budget)
+            result = replace(result, expected=expect)
+            settings.publish(result)
+            if result.verdict != expect:
+                raise VerdictError(result)
+
+        vars(test).update(__signature__=signature, __twoscale__=strategies)
+        return test
+
+    return decorate
+
+
+def _twin(function: Callable[..., Any], given: Mapping[str, Any]) -> str:
+    """Outside pytest nothing names the test, so its other arguments tell it from its twins."""
+    return f"{function.__module__}({', '.join(map(code_for, given.values()))})"
+
+
+def _check(strategies: Strategies, pinned: Pinned, budget: float) -> None:
+    checked_positive(budget, "budget")
+    for name, strategy in strategies.items():
+        if not isinstance(strategy, SearchStrategy):
+            remedy = "call it" if callable(strategy) else "for a fixed value use st.just"
+            raise TypeError(f"{name} must be a Hypothesis strategy, not {strategy!r}; {remedy}")
+    for example in pinned:
+        if not isinstance(example, Mapping) or set(example) != set(strategies):
+            raise ValueError(
+                f"pinned must be a list of dicts with the keys {list(strategies)}; got {example!r}"
+            )
+
+
+def _without(function: Callable[..., Any], drawn: Iterable[str]) -> inspect.Signature:
+    """The signature that pytest is to fill."""
+    if not inspect.isfunction(function) or inspect.iscoroutinefunction(function):
+        raise TypeError(f"@ts.conjecture(...) needs an ordinary function, not {function!r}")
+    parameters = inspect.signature(function).parameters
+    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    if not takes_any and (unknown := [name for name in drawn if name not in parameters]):
+        raise TypeError(f"{function.__name__} has no parameter named {', '.join(unknown)}")
+    left = [
+        p for name, p in parameters.items() if name not in drawn and p.kind is not p.VAR_KEYWORD
+    ]
+    return inspect.Signature(left)
+
+
+def run_conjecture(
+    function: Callable[..., Any],
+    strategies: Strategies,
+    *,
+    key: str | None = None,
+    pinned: Pinned = (),
+    budget: float = 1.0,
+    polish: bool = True,
+) -> Result:
+    """The verdict on a conjecture under the current settings.
+
+    Counterexamples are saved and replayed under `key`. Without `polish` the first confirmed one
+    is reported as it is.
+    """
+    _check(strategies, pinned, budget)
+    settings = current_settings()
+    seed = secrets.randbelow(10**6) if settings.seed is None else settings.seed
+    evaluations = budget * EVALUATIONS[settings.effort]
+    hunt = Hunt(Conjecture(function, strategies), Random(seed), settings.progress)
+    result = Result("survived", inequality_of(function), location=location_of(function))
+    try:
+        origin = _find(hunt, pinned, saved(key) if key else (), evaluations)
+    except OutOfTime as error:
+        return with_fault(result, error)
+    if hunt.found:
+        simplest = worst = hunt.found
+        if origin == "search" and polish:
+            simplest, worst = _polish(hunt, hunt.found, evaluations)
+        elif origin == "replay":
+            worst = _worst(hunt, hunt.found)
+        if key and origin == "search":
+            save(key, [simplest, worst])
+        result = replace(falsified(hunt, result, simplest, worst), origin=origin)
+        result = _with_proof(hunt, result, [simplest, worst])
+    else:
+        result = unfalsified(hunt, result)
+    details = {**result.details, "seed": str(seed)}
+    return replace(result, details=details, plots=history(hunt) if settings.plots else [])
+
+
+def _find(hunt: Hunt, pinned: Pinned, replays: Iterable[Source], evaluations: float) -> Origin:
+    """Run until the hunt is settled, and say at which stage that was."""
+    stages: dict[Origin, Iterable[Source]] = {
+        "pinned": [Source(fixed=example) for example in pinned],
+        "replay": replays,
+    }
+    for origin, sources in stages.items():
+        for source in sources:
+            with suppress(Settled):
+                hunt.attempt(source)
+        if hunt.found or hunt.broken:
+            return origin
+    with suppress(Settled):
+        search(hunt, evaluations)
+    return "search"
+
+
+def _polish(hunt: Hunt, found: Trial, evaluations: float) -> tuple[Trial, Trial]:
+    """The simplest counterexample and the worst. Running out of time only cuts this short."""
+    simplest = found
+    with suppress(OutOfTime):
+        goal = found.relations.index(nearest(found.relations))
+        with hunt.allowance(_WORSENING * evaluations):
+            Climber(hunt, goal, found).climb()
+        simplest = _first_confirmed(hunt, sorted(ranked(hunt.trials), key=clutter), found)
+        simplest = shrink(hunt, simplest, hunt.confirms, _SHRINKING)
+    return simplest, _worst(hunt, simplest)
+
+
+def _worst(hunt: Hunt, known: Trial) -> Trial:
+    try:
+        return _first_confirmed(hunt, ranked(hunt.trials), known)
+    except OutOfTime:
+        return known
+
+
+def _first_confirmed(hunt: Hunt, trials: Sequence[Trial], known: Trial) -> Trial:
+    return next(filter(hunt.confirms, trials[:_MAX_DENIALS]), known)
+
+
+def _with_proof(hunt: Hunt, result: Result, trials: Sequence[Trial]) -> Result:
+    return replace(result, certified=False)

@@ -1,0 +1,96 @@
+"""How a search divides its evaluations between exploring and climbing."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+
+from .climb import TIE, Climber
+from .hunt import Hunt
+from .recipes import Source, values_of
+from .trials import FAR, Trial
+
+_EXPLORING = 0.3
+_HEATS = ((5, 0.06), (2, 0.12), (1, 0.16))
+"""How many climbers each heat keeps, and the share of the budget that each may spend."""
+_VARIETIES = (0.15, 0.4, 0.7, 1.0, 1.0)
+"""Examples with most choices at their simplest lie near the equality cases."""
+
+
+def search(hunt: Hunt, budget: float) -> None:
+    """Spend the budget, unless the hunt raises `Settled` first."""
+    climbed: set[Trial] = set()
+    with hunt.allowance(budget):
+        hunt.attempt(Source())
+        share = _EXPLORING
+        while True:
+            _explore(hunt, max(share * budget, 1))
+            share = _EXPLORING / 4
+            count = len(hunt.trials)
+            climbers = _climbers(hunt, climbed)
+            for kept, portion in _HEATS:
+                climbers = [climber for climber in climbers if not climber.finished][:kept]
+                climbed.update(climber.best for climber in climbers)
+                for climber in climbers:
+                    with hunt.allowance(portion * budget):
+                        climber.climb()
+                # An equality case scores best of all, but has nowhere to go.
+                climbers.sort(key=lambda climber: (abs(climber.score) < TIE, -climber.score))
+            climbed.update(hunt.trials[count:])
+
+
+def _explore(hunt: Hunt, evaluations: float) -> None:
+    """Draw at random; later also keep a good example but for one argument."""
+    random, halfway = hunt.random, hunt.spent + evaluations / 2
+    parents: Sequence[Trial] = ()
+    with hunt.allowance(evaluations):
+        while True:
+            if not parents and hunt.spent > halfway:
+                parents = [climber.best for climber in _climbers(hunt, set())]
+            known = {}
+            if parents and len(hunt.conjecture.strategies) > 1 and random.random() < 0.5:
+                redrawn = random.choice(list(hunt.conjecture.strategies))
+                known = values_of(random.choice(parents).recipe)
+                known = {a: value for a, value in known.items() if a[0][0] != redrawn}
+            hunt.attempt(Source(known.get, random, random.choice(_VARIETIES)))
+
+
+def _climbers(hunt: Hunt, climbed: set[Trial]) -> list[Climber]:
+    """Promising starts that differ from each other, taking each goal in turn."""
+    trials = [trial for trial in hunt.trials if trial not in climbed and not trial.fixed]
+    ranked = [
+        [Climber(hunt, goal, trial) for trial in _varied(trials, goal)] for goal in _goals(hunt)
+    ]
+    ranked.sort(key=lambda climbers: -climbers[0].score if climbers else math.inf)
+    return [climber for rank in zip_longest(*ranked) for climber in rank if climber]
+
+
+def _goals(hunt: Hunt) -> list[int]:
+    """Every relation, and every branch that has only ever gone one way."""
+    goals = {goal for trial in hunt.trials for goal in trial.scores}
+    flipped = {g for trial in hunt.trials for g, score in trial.scores.items() if g < 0 < score}
+    return sorted(goals - flipped)
+
+
+def _varied(trials: Sequence[Trial], goal: int) -> Iterator[Trial]:
+    """The best first, without near copies, and with one equality case to stand for them all."""
+    chosen: list[Trial] = []
+    for trial in sorted(trials, key=lambda trial: -trial.score(goal)):
+        score = trial.score(goal)
+        if score == -math.inf or len(chosen) == _HEATS[0][0]:
+            return
+        is_second_tie = abs(score) < TIE and chosen and abs(chosen[-1].score(goal)) < TIE
+        if score != -FAR and not is_second_tie and not any(_alike(trial, c) for c in chosen):
+            chosen.append(trial)
+            yield trial
+
+
+def _alike(a: Trial, b: Trial) -> bool:
+    """Of one structure, and close together in view of how many numbers they have."""
+    if a.structure != b.structure or len(a.recipe) != len(b.recipe):
+        return False
+    gaps = [
+        abs(one.axis.position(one.value) - one.axis.position(other.value))
+        for one, other in zip(a.recipe.values(), b.recipe.values(), strict=True)
+        if one.axis and one.continuous and other.continuous
+    ]
+    return max(gaps, default=0.0) <= 0.1 * len(gaps)
