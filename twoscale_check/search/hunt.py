@@ -12,7 +12,7 @@ from ..evaluation import check_time
 from ..quadrature.estimate import Estimate
 from ..quadrature.relation import Relation
 from .confirm import confirm
-from .recipes import Address, Recipe, Source, values_of
+from .recipes import Address, Recipe, Source, following
 from .trials import Conjecture, Trial
 
 _REJECTED_COST = 0.34
@@ -78,7 +78,7 @@ class Hunt:
 
     def changed(self, trial: Trial, changes: dict[Address, Any]) -> Trial:
         """The same example but for these choices; None stands for the simplest."""
-        return self.attempt(Source({**values_of(trial.recipe), **changes}.get, fixed=trial.fixed))
+        return self.attempt(Source(following(trial.recipe, changes), fixed=trial.fixed))
 
     def confirms(self, trial: Trial) -> bool:
         if trial.violated and trial not in self._confirmed:

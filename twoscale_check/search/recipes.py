@@ -6,7 +6,6 @@ This is the only module that uses Hypothesis' backend interface.
 """
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -54,15 +53,25 @@ Recipe = Mapping[Address, Gene]
 class Source:
     """Choices that are `known` are kept. The rest are simplest, or random with chance `variety`."""
 
-    known: Callable[[Address], Any] = lambda address: None
+    known: Callable[[Address, Gene], Any] = lambda address, simplest: None
     random: Random | None = None
     variety: float = 1.0
     fixed: Mapping[str, Any] = field(default_factory=dict)
     """Arguments that are given rather than drawn."""
 
 
-def values_of(recipe: Recipe) -> dict[Address, Any]:
-    return {address: gene.value for address, gene in recipe.items()}
+def following(recipe: Recipe, changes: Mapping[Address, Any]) -> Callable[[Address, Gene], Any]:
+    """Knows the recipe's choices but for the changes, in which None stands for the simplest."""
+    # After a change of family, a place may hold a number with another meaning.
+    reshaped = any(address in recipe and not recipe[address].continuous for address in changes)
+
+    def known(address: Address, simplest: Gene) -> Any:
+        gene = recipe.get(address)
+        if gene is None or (reshaped and gene.axis != simplest.axis):
+            return None
+        return changes.get(address, gene.value)
+
+    return known
 
 
 class _Unprimed(HypothesisProvider):
@@ -77,32 +86,29 @@ class Tape(PrimitiveProvider):
         super().__init__(None)
         self.source = source
         self.recipe: dict[Address, Gene] = {}
-        self._path: list[Any] = []
-        self._visits: list[Counter[Any]] = [Counter()]
+        self.argument = ""
+        self._path: list[int] = []
+        self._next = 0
 
-    def span_start(self, label: Any, /) -> None:
-        self._path.append((label, self._visits[-1][label]))
-        self._visits[-1][label] += 1
-        self._visits.append(Counter())
+    def begin(self, argument: str) -> None:
+        self.argument, self._path, self._next = argument, [], 0
+
+    def span_start(self, label: int, /) -> None:
+        self._path.append(self._next)
+        self._next = 0
 
     def span_end(self, discard: bool, /) -> None:
         if discard:  # A filter refused this draw, and its next attempt takes the same place.
-            refused = self._address()
+            refused = (self.argument, *self._path)
             self.recipe = {a: g for a, g in self.recipe.items() if a[: len(refused)] != refused}
-            self._visits[-2][self._path[-1][0]] -= 1
-        self._path.pop()
-        self._visits.pop()
-
-    def _address(self) -> Address:
-        return tuple(self._path[1:])  # Every draw lies in Hypothesis' outermost span.
+        self._next = self._path.pop() + (not discard)
 
     def _choose(
         self, simplest: Gene, fits: Callable[[Any], bool], fresh: Callable[[Random], Any]
     ) -> Any:
-        self.span_start(type(simplest.value).__name__)
-        address, random = self._address(), self.source.random
-        self.span_end(False)
-        value = self.source.known(address)
+        address, random = (self.argument, *self._path, self._next), self.source.random
+        self._next += 1
+        value = self.source.known(address, simplest)
         if type(value) is not type(simplest.value):
             varied = random is not None and random.random() < self.source.variety
             value = fresh(random) if random and varied else simplest.value
@@ -167,9 +173,9 @@ def drawing(strategies: Mapping[str, SearchStrategy[Any]], tape: Tape) -> Iterat
         with BuildContext(data, wrapped_test=drawing):
             for name, strategy in strategies.items():
                 if name not in arguments:
-                    tape.span_start(name)
+                    tape.begin(name)
                     arguments[name] = data.draw(strategy)
-                    tape.span_end(False)
+            tape.begin("")
             yield arguments
     except (StopTest, UnsatisfiedAssumption):
         raise Rejected("a filter or hypothesis.assume refused the example") from None

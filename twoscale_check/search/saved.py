@@ -35,7 +35,7 @@ def saved(name: str) -> Iterator[Source]:
 
 
 def _in_order(values: Iterator[Any]) -> Source:
-    return Source(lambda address: next(values, None))
+    return Source(lambda address, simplest: next(values, None))
 
 
 def save(name: str, trials: Iterable[Trial]) -> None:

@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 from .climb import TIE, Climber
 from .hunt import Hunt
-from .recipes import Source, values_of
+from .recipes import Recipe, Source, following
 from .trials import FAR, Trial
 
 _EXPLORING = 0.3
@@ -46,12 +46,11 @@ def _explore(hunt: Hunt, evaluations: float) -> None:
         while True:
             if not parents and hunt.spent > halfway:
                 parents = [climber.best for climber in _climbers(hunt, set())]
-            known = {}
+            kept: Recipe = {}
             if parents and len(hunt.conjecture.strategies) > 1 and random.random() < 0.5:
                 redrawn = random.choice(list(hunt.conjecture.strategies))
-                known = values_of(random.choice(parents).recipe)
-                known = {a: value for a, value in known.items() if a[0][0] != redrawn}
-            hunt.attempt(Source(known.get, random, random.choice(_VARIETIES)))
+                kept = {a: g for a, g in random.choice(parents).recipe.items() if a[0] != redrawn}
+            hunt.attempt(Source(following(kept, {}), random, random.choice(_VARIETIES)))
 
 
 def _climbers(hunt: Hunt, climbed: set[Trial]) -> list[Climber]:

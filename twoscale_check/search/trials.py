@@ -16,7 +16,7 @@ from ..evaluation import OutOfTime
 from ..quadrature.choices import Choices, recording
 from ..quadrature.estimate import Estimate
 from ..quadrature.relation import Relation
-from .recipes import Recipe, Rejected, Source, Tape, drawing, values_of
+from .recipes import Recipe, Rejected, Source, Tape, drawing, following
 
 FAR = 100.0
 """Scores lie within ±FAR for examples that meet the hypotheses, and below for the rest."""
@@ -103,7 +103,7 @@ class Trial:
     @property
     def source(self) -> Source:
         """Repeats it."""
-        return Source(values_of(self.recipe).get, fixed=self.fixed)
+        return Source(following(self.recipe, {}), fixed=self.fixed)
 
     @property
     def violated(self) -> bool:
@@ -165,7 +165,7 @@ class Conjecture:
                 if earlier := seen(tape.recipe):
                     return earlier
                 with recording(trial.choices):
-                    trial.relations = _relations_in(self.function(**arguments))
+                    trial.relations = relations_in(self.function(**arguments))
         except Rejected:
             trial.rejected = True
         except OutOfTime:
@@ -180,14 +180,14 @@ class Conjecture:
         return trial
 
 
-def _relations_in(returned: object) -> list[Relation]:
+def relations_in(returned: object) -> list[Relation]:
     if isinstance(returned, Relation):
         return [returned]
     if isinstance(returned, Mapping):
         returned = returned.values()
     if isinstance(returned, Iterable) and not isinstance(returned, str | bytes):
         entries = returned.ravel().tolist() if isinstance(returned, np.ndarray) else returned
-        return [relation for entry in entries for relation in _relations_in(entry)]
+        return [relation for entry in entries for relation in relations_in(entry)]
     if returned is None:
         raise DefinitionError(
             "the conjecture returned nothing; end it with `return left <= right` rather than an "
