@@ -1,0 +1,216 @@
+"""Functions with a known gradient and known bounds, closed under sums and multiples."""
+
+import numbers
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import autograd.numpy as anp
+import numpy as np
+
+from twoscale_check.arguments import Array, checked_array
+from twoscale_check.errors import DefinitionError
+from twoscale_check.functions.base import Derivative, Function
+from twoscale_check.functions.user import as_function
+
+from .notation import added, multiple, number
+from .spans import Bending, Exact, Span, above, below, eigenvalues, exactly, times, total
+
+
+class Bounds(NamedTuple):
+    """What holds at every point: for the value, the gradient's norm and the Hessian."""
+
+    values: Span
+    slope: Exact
+    hessian: Sequence[Bending]
+
+
+class Formula(Function):
+    """A function on R^dim whose constants are true bounds, and infinite where there is none."""
+
+    # Makes `np.float64(2) * f` reach `__rmul__`.
+    __array_ufunc__ = None
+
+    def __init__(self, dim: int) -> None:
+        self.dim = dim
+        self.dims = (dim,)
+
+    @abstractmethod
+    def _value(self, x: Any) -> Any:
+        """In autograd.numpy and along the last axis, to serve one point and a batch alike."""
+
+    @abstractmethod
+    def _gradient(self, x: Any) -> Any: ...
+
+    @abstractmethod
+    def _bounds(self) -> Bounds: ...
+
+    @abstractmethod
+    def text(self, x: str) -> str:
+        """The formula, in a variable of this name."""
+
+    def _checked(self, x: Any) -> Any:
+        point = anp.array(x, dtype=float) if isinstance(x, list | tuple) else x
+        point = point * np.ones(1) if anp.ndim(point) == 0 else point
+        if anp.shape(point)[-1] != self.dim:
+            raise DefinitionError(
+                f"the function {self} has dimension {self.dim}, but was given a point of dimension "
+                f"{anp.shape(point)[-1]}; pass the same dim to every strategy"
+            )
+        return point
+
+    def __call__(self, *point: Any) -> Any:
+        return self._value(self._checked(*point))
+
+    def grad(self, x: Any) -> Any:
+        """The gradient at one point, in a form that autograd can differentiate again."""
+        return self._gradient(self._checked(x))
+
+    def values(self, *points: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return np.asarray(self(*points))
+
+    def gradient(self, *points: Array, argnum: int = 0) -> Derivative:
+        with np.errstate(all="ignore"):
+            return Derivative(self.grad(*points))
+
+    def fault(self, *point: Array) -> str | None:
+        return None if np.isfinite(self.values(*point)) else "overflow"
+
+    @cached_property
+    def bounds(self) -> Bounds:
+        return self._bounds()
+
+    @cached_property
+    def curvature(self) -> Span:
+        """Holds every eigenvalue of the Hessian, at every point."""
+        return eigenvalues(self.bounds.hessian)
+
+    @property
+    def infimum(self) -> float:
+        return below(self.bounds.values.low)
+
+    @property
+    def supremum(self) -> float:
+        return above(self.bounds.values.high)
+
+    @property
+    def bound(self) -> float:
+        """sup |f|"""
+        return above(self.bounds.values.magnitude)
+
+    @property
+    def oscillation(self) -> float:
+        """sup f - inf f"""
+        return above(exactly(self.bounds.values.high) - exactly(self.bounds.values.low))
+
+    @property
+    def lipschitz(self) -> float:
+        return above(self.bounds.slope)
+
+    @property
+    def strong_convexity(self) -> float:
+        """The Hessian's least eigenvalue, which is negative unless the function is convex."""
+        return below(self.curvature.low)
+
+    @property
+    def smoothness(self) -> float:
+        """The Lipschitz constant of the gradient."""
+        return above(self.curvature.magnitude)
+
+    @property
+    def combination(self) -> "Sum":
+        return Sum([(1.0, self)])
+
+    def __add__(self, other: "Formula | float") -> "Formula":
+        terms, offset = self.combination.terms, self.combination.offset
+        if isinstance(other, Formula):
+            return Sum([*terms, *other.combination.terms], offset + other.combination.offset)
+        if isinstance(other, numbers.Real):
+            return Sum(terms, offset + other)
+        return self._with(other, lambda a, b: a + b)
+
+    def __mul__(self, other: float) -> "Formula":
+        if isinstance(other, numbers.Real):
+            terms, offset = self.combination.terms, self.combination.offset
+            return Sum([(other * factor, term) for factor, term in terms], other * offset)
+        return self._with(other, lambda a, b: a * b)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __neg__(self) -> "Formula":
+        return self * -1.0
+
+    def __sub__(self, other: "Formula | float") -> "Formula":
+        return -(-self + other)
+
+    def __rsub__(self, other: float) -> "Formula":
+        return -self + other
+
+    def __truediv__(self, other: float) -> "Formula":
+        if isinstance(other, numbers.Real):
+            return self * (1 / other)
+        return self._with(other, lambda a, b: a / b)
+
+    def __pow__(self, exponent: float) -> Function:
+        return as_function(lambda x: self(x) ** exponent, self.dim, role="function")
+
+    def _with(self, other: Any, combine: Callable[[Any, Any], Any]) -> Any:
+        """Combined with any other callable it is still a function, but has no known constants."""
+        if not callable(other):
+            return NotImplemented
+        return as_function(lambda x: combine(self(x), other(x)), self.dim, role="function")
+
+    def __str__(self) -> str:
+        return self.text("x")
+
+
+class Sum(Formula):
+    """offset + Σ factor · term. The operators of `Formula` build it."""
+
+    def __init__(self, terms: Sequence[tuple[float, Formula]], offset: float = 0.0) -> None:
+        dims = sorted({term.dim for _, term in terms})
+        if len(dims) != 1:
+            raise DefinitionError(
+                f"cannot add functions of dimensions {dims}; pass the same dim to every strategy"
+            )
+        super().__init__(dims[0])
+        terms = [(factor, term) for factor, term in terms if factor] or terms[:1]
+        *factors, self.offset = checked_array(
+            [*(factor for factor, _ in terms), offset], "a function's coefficients"
+        ).tolist()
+        self.terms = tuple(zip(factors, (term for _, term in terms), strict=True))
+        self.breaks = tuple(sorted({at for _, term in terms for at in term.breaks}))
+
+    @property
+    def combination(self) -> "Sum":
+        return self
+
+    def _value(self, x: Any) -> Any:
+        return sum((factor * term._value(x) for factor, term in self.terms), self.offset)
+
+    def _gradient(self, x: Any) -> Any:
+        return sum(factor * term._gradient(x) for factor, term in self.terms)
+
+    def _bounds(self) -> Bounds:
+        parts = [(factor, term.bounds) for factor, term in self.terms]
+        values = [part.values.scaled(factor) for factor, part in parts]
+        return Bounds(
+            total([*values, Span(self.offset, self.offset)]),
+            sum(times(abs(factor), part.slope) for factor, part in parts),
+            [
+                Bending(span.scaled(factor), frame)
+                for factor, part in parts
+                for span, frame in part.hessian
+            ],
+        )
+
+    def text(self, x: str) -> str:
+        terms = [multiple(factor, term.text(x)) for factor, term in self.terms]
+        return added([*terms, number(self.offset)])
+
+    def __repr__(self) -> str:
+        terms = [f"{factor!r} * " * (factor != 1) + repr(term) for factor, term in self.terms]
+        return added([*terms, repr(self.offset) if self.offset else "0"])
