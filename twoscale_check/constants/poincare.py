@@ -8,10 +8,10 @@ import numpy as np
 from ..arguments import Array
 from ..measures.measure import Measure
 from ..quadrature.estimate import Estimate
-from ..quadrature.grid import MAX_DEPTH, Grid
+from ..quadrature.grid import DOUBTFUL, MAX_DEPTH, Grid
 from .ascent import Basis
 from .constant import Constant, Sides
-from .evidence import Evidence, as_constant, line_of, strongest
+from .evidence import Evidence, as_constant, evidence_from, line_of, strongest
 from .remote import Remote, gentle_depth
 from .witness import Piecewise
 
@@ -21,6 +21,8 @@ CUT_TOLERANCE = 1e-11
 RESIDUAL = 1e-7
 """The eigenvalue's error is about the square of this."""
 MAX_STEPS = 400
+PINCHED = 1e6
+"""An unresolved constant this many times the squared scale comes from a zero of the density."""
 
 
 class Eigenfunction(NamedTuple):
@@ -51,13 +53,11 @@ def as_piecewise(grid: Grid, z: Array, offset: float) -> Piecewise:
 def line_poincare(measure: Measure) -> Constant:
     top, remote, error = top_eigenfunction(measure)
     bulk = _evidence(measure, top, error)
-    if remote is None:
-        upper = top.value * (1 + top.residual) + bulk.estimate.error
-        return as_constant(measure, "poincare", bulk, upper)
-    best = strongest(bulk, *remote.evidence(top.value))
-    settled = best.estimate.value == top.value and top.cut <= CUT_TOLERANCE
-    upper = top.value * (1 + top.residual) + best.estimate.error if settled else math.inf
-    return as_constant(measure, "poincare", best, upper, None if settled else remote.beating)
+    best = bulk if remote is None else strongest(bulk, *remote.evidence(top.value))
+    if best.estimate.value == top.value and top.cut <= CUT_TOLERANCE and not best.estimate.doubt:
+        upper = top.value * (1 + top.residual) + best.estimate.error
+        return as_constant(measure, "poincare", best, upper)
+    return as_constant(measure, "poincare", best, beating=remote.beating if remote else None)
 
 
 def top_eigenfunction(measure: Measure) -> tuple[Eigenfunction, Remote | None, float]:
@@ -121,9 +121,10 @@ def _lanczos(grid: Grid, basis: Basis) -> tuple[float, Array, float]:
         spanned = vectors[: k + 1]
         matrix[k, : k + 1] = overlap = spanned @ vector
         vector -= overlap @ spanned
+        if k > 2:
+            vector -= (spanned @ vector) @ spanned
         size = math.sqrt(vector @ vector)
         if k >= check or size < 1e-3 * matrix[0, 0] or k == steps - 1:
-            vector -= (spanned @ vector) @ spanned
             values, ritz = np.linalg.eigh(matrix[: k + 1, : k + 1])
             residual = float(size * abs(ritz[k, -1]) / values[-1])
             if residual < RESIDUAL:
@@ -142,14 +143,20 @@ def _evidence(measure: Measure, top: Eigenfunction, cut_error: float) -> Evidenc
     variance, energy = (grid.mass * f * f).sum(axis=1), (z * z).sum(axis=1)
     ratio = variance.sum() / energy.sum()
     blur = grid.errors @ (variance / variance.sum() + energy / energy.sum()) + 2e-13
+    # The user can place an edge of the support only to the nearest float.
+    edges = [end.at for end in line_of(measure).ends if end.kind != "open"]
+    blur += sum(map(math.ulp, edges)) / math.sqrt(8 * top.value)
     error = top.value * (blur + top.residual**2 * 100) + abs(ratio - top.value)
-    doubt = None
-    if not blur < 1e-3:
-        where = grid.edges[(grid.errors * energy).argmax()]
-        doubt = f"the density could not be resolved near x = {where:.6g}"
 
     def sides() -> Sides:
         return Sides(measure.variance(witness), measure.energy(witness))
 
-    estimate = Estimate(top.value, error + cut_error, doubt)
-    return Evidence(estimate, max(float(top.value - error), 0.0), witness, sides)
+    if blur < DOUBTFUL:
+        return Evidence(Estimate(top.value, error + cut_error), top.value - error, witness, sides)
+    # The witness of an unresolved density is still a witness, if its two sides can be evaluated.
+    found = evidence_from(witness, sides)
+    if found.lower > PINCHED * line_of(measure).scale ** 2:
+        return found._replace(estimate=Estimate(math.inf))
+    where = grid.edges[(grid.errors * energy).argmax()]
+    doubt = f"the density could not be resolved near x = {where:.6g}"
+    return found._replace(estimate=Estimate(top.value, error + cut_error, doubt))

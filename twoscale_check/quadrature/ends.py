@@ -15,7 +15,7 @@ VANISHED = 30.0
 """This far above its minimum, a potential may fail to evaluate."""
 IRRELEVANT = 800.0
 """This far above its minimum, the exact place where it fails does not matter."""
-STUB_FLOATS = 2.0**15
+STUB_FLOATS = 2.0**13
 """Closer to a singular edge than this many floats, a power law stands in for the density."""
 _SECTIONS = np.linspace(0, 1, 65)[1:-1]
 _TOWARDS_EDGE = 3.0 ** np.arange(-32, 26)
@@ -27,6 +27,8 @@ class End(NamedTuple):
 
     at: float
     kind: Literal["edge", "singular", "open"]
+    power: float = 0.0
+    """Near a singular end the density is like distance^power."""
 
 
 def not_normalisable(x: float, falling: bool) -> DefinitionError:
@@ -116,11 +118,15 @@ def _end(samples: Samples, last: int, outward: int, scale: float) -> End:
             return End(float(x[sound[-1 if outward > 0 else 0]]), "open")
         return end
     if math.isfinite(bound):
-        return End(bound, "singular" if _edge_power(samples, bound, -outward, scale) else "edge")
+        return _edge(bound, _edge_power(samples, bound, -outward, scale))
     inner = last - 8 * outward
     if v[last] - v[inner] <= (1 + 1e-6) * math.log(x[last] / x[inner]):
         raise not_normalisable(outward * math.inf, falling=v[last] < v[inner] - 1e-9)
     return End(float(x[last]), "open")
+
+
+def _edge(at: float, power: float) -> End:
+    return End(at, "singular" if power else "edge", power)
 
 
 def _judge_boundary(samples: Samples, inner: int, outer: int, scale: float, floor: float) -> End:
@@ -137,7 +143,7 @@ def _judge_boundary(samples: Samples, inner: int, outer: int, scale: float, floo
     if meant and value == -math.inf:
         raise not_normalisable(beyond, falling=True)
     if meant or power > 0 or not samples.low < beyond < samples.high:
-        return End(float(x[outer]), "singular" if power else "edge")
+        return _edge(float(x[outer]), power)
     if height > VANISHED:
         return End(float(x[inner]), "open")
     if height == 0 and not power and v[np.isfinite(v)].max() > floor + 10 * VANISHED > v[inner]:

@@ -137,8 +137,9 @@ def resolved_grid(
         table = np.array(rows).reshape(len(rows), low.size, -1)
         if not np.isfinite(table[0]).all():
             # An isolated zero of the density: keep it finite, so that refinement closes in on it.
-            highest = np.where(np.isfinite(table[0]), table[0], -math.inf).max()
-            table[0] = np.where(np.isfinite(table[0]), table[0], highest + 1)
+            finite = np.isfinite(table[0])
+            highest = np.where(finite, table[0], table[0][finite].min()).max(axis=1, keepdims=True)
+            table[0] = np.where(finite, table[0], highest)
         return rule.undo_rounding(table, low, high)
 
     def excess(low: Array, high: Array, table: Array) -> Array:
@@ -156,7 +157,8 @@ def resolved_grid(
         if resolve is not None:
             sizes[2] += sizes[0] * np.median(sizes[2] / sizes[0]) + 1e-300
         shares = (rule.roughness(tested) * width / sizes[:, root]).max(axis=0)
-        over = shares / (TOLERANCE + 8 * EPSILON * np.abs(highest))
+        rounding = 8 * EPSILON * np.abs(highest) + (np.spacing(low) / np.diff(edges)[root]) ** 2
+        over = shares / (TOLERANCE + rounding)
         return np.where(highest - lowest > MAX_FALL, np.maximum(over, 1e9), over)
 
     with np.errstate(all="ignore"):
@@ -177,9 +179,9 @@ def _with_stub(
     outer_value, inner_value = v[outer, outer], v[outer, -1 - outer]
     power = (outer_value - inner_value) / math.log((edges[inner] - pole) / (edges[outer] - pole))
     level = outer_value + math.log1p(power)
-    row = v.shape[0] if side else 0
+    row, stub = v.shape[0] if side else 0, abs(edges[outer] - pole)
     return (
         np.insert(edges, row + side, pole),
         np.insert(v, row, level, axis=0),
-        np.insert(errors, row, errors[outer] * 10 / (1 + power)),
+        np.insert(errors, row, errors[outer] * 10 / (1 + power) + 10 * stub / np.ptp(edges)),
     )

@@ -194,10 +194,15 @@ class Line:
         low, high = self._hull(wanted)
         first, last = max(first, low), min(last, high)
         edges = self._edges(first, last, self.depth[first : last + 1] / 7, stretch=0.75)
-        poles = [
-            end.at if end.kind == "singular" and self._reaches(edges[-side], end) else None
-            for side, end in enumerate(self.ends)
-        ]
+        poles: list[float | None] = [None, None]
+        for side, end in enumerate(self.ends):
+            # The faster the density vanishes, the wider the stub whose mass is below rounding.
+            stub = max(
+                self.scale * 1e-14 ** (1 / (1 + min(end.power, 2))), stub_width(end.at, self.scale)
+            )
+            distance = np.abs(edges - end.at)
+            if end.kind == "singular" and distance[-side] < 2 * stub:
+                edges, poles[side] = edges[distance > stub / 2], end.at
         grid = resolved_grid(edges, self.potential_at, poles, resolve)
         if resolve is None:
             self._grids[depth] = grid

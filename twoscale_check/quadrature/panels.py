@@ -56,7 +56,10 @@ class Rule:
             return values
         drift = self.nodes - (self.place(low, high) - low[:, None]) / width[:, None]
         drift[np.abs(drift).max(axis=1) > 3e-4] = 0.0
-        return np.asarray(values + (values @ self.slope) * drift)
+        moved = values
+        for _ in range(3):
+            moved = values + (moved @ self.slope) * drift
+        return moved
 
 
 _ONES = np.ones(3)
