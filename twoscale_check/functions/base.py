@@ -1,7 +1,10 @@
 """What the numerics need from a function, whoever wrote it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..arguments import Array
 
@@ -11,6 +14,11 @@ class Derivative(NamedTuple):
 
     value: Array
     error: Array | float = 0.0
+
+    def contracted(self, weights: Array, axes: tuple[int, ...]) -> "Derivative":
+        with np.errstate(all="ignore"):
+            error = np.broadcast_to(self.error, self.value.shape)
+            return Derivative((weights * self.value).sum(axes), (abs(weights) * error).sum(axes))
 
 
 class Function(ABC):
@@ -24,6 +32,11 @@ class Function(ABC):
     breaks: tuple[float, ...] = ()
     """In one dimension, where it is known to have kinks, jumps or narrow features."""
 
+    @property
+    def batched(self) -> bool:
+        """False if a batch is worked through point by point, which is far slower."""
+        return True
+
     @abstractmethod
     def __call__(self, *point: Any) -> Any:
         """The value at one point, by the code as it was written."""
@@ -35,6 +48,17 @@ class Function(ABC):
     @abstractmethod
     def gradient(self, *points: Array, argnum: int = 0) -> Derivative:
         """Shape (n, *shape, dims[argnum])."""
+
+    def along(self, points: Sequence[Array], direction: Array, argnum: int = 0) -> Derivative:
+        """The derivative along `direction` (n, dim), with shape (n, *shape)."""
+        jacobian = self.gradient(*points, argnum=argnum)
+        weights = direction.reshape(len(direction), *[1] * len(self.shape), direction.shape[1])
+        return jacobian.contracted(weights, (-1,))
+
+    def pullback(self, points: Sequence[Array], cotangent: Array, argnum: int = 0) -> Derivative:
+        """The gradient of the inner product with `cotangent` (n, *shape), with shape (n, dim)."""
+        jacobian = self.gradient(*points, argnum=argnum)
+        return jacobian.contracted(cotangent[..., None], tuple(range(1, cotangent.ndim)))
 
     def fault(self, *point: Array) -> str | None:
         """Why a non-finite value at this point is an accident, such as overflow; None if meant."""

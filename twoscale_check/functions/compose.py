@@ -51,6 +51,10 @@ class _Bound(Function):
         self.dims = whole.dims[:argnum] + whole.dims[argnum + 1 :]
         self.shape, self.breaks = whole.shape, whole.breaks
 
+    @property
+    def batched(self) -> bool:
+        return self._whole.batched
+
     def _with(self, others: Sequence[Any], fixed: Array) -> tuple[Any, ...]:
         return (*others[: self._argnum], fixed, *others[self._argnum :])
 
@@ -64,6 +68,14 @@ class _Bound(Function):
         argnum += argnum >= self._argnum
         return self._whole.gradient(*self._with(points, self._point[None]), argnum=argnum)
 
+    def along(self, points: Sequence[Array], direction: Array, argnum: int = 0) -> Derivative:
+        argnum += argnum >= self._argnum
+        return self._whole.along(self._with(points, self._point[None]), direction, argnum)
+
+    def pullback(self, points: Sequence[Array], cotangent: Array, argnum: int = 0) -> Derivative:
+        argnum += argnum >= self._argnum
+        return self._whole.pullback(self._with(points, self._point[None]), cotangent, argnum)
+
     def fault(self, *point: Array) -> str | None:
         return self._whole.fault(*self._with(point, self._point))
 
@@ -72,6 +84,10 @@ class _Negated(Function):
     def __init__(self, inner: Function) -> None:
         self._inner = inner
         self.dims, self.shape, self.breaks = inner.dims, inner.shape, inner.breaks
+
+    @property
+    def batched(self) -> bool:
+        return self._inner.batched
 
     def __call__(self, *point: Any) -> Any:
         return -self._inner(*point)

@@ -1,19 +1,23 @@
 """Derivatives from values alone, with a step chosen for each point and an honest error."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ..arguments import Array
 from .base import Derivative
 
-Batched = Callable[..., Array]
+Batched = Callable[..., Array | Derivative]
+"""Values on batches, which may come with errors of their own."""
 
 _FIRST_STEP = 21 / 2**14
 """Few binary digits, so that x + step is exact, yet in phase with no round frequency."""
 _STEP_FACTOR = 16.0
 _MAX_CHANGES = 14
 _GOOD_ENOUGH = 1e-10
+_NOISE = 1e-6
+"""Relative roughness below this, which a shorter step does not reduce, is the code's rounding."""
 _ROUNDING = 4 * np.finfo(float).eps
 _OFFSETS = np.array([0.0, 1, 2, 4, -1, -2, -4])
 
@@ -44,58 +48,82 @@ def difference_along(
     unit = direction / length[:, None]
     reach = np.abs(points[argnum] * unit).max(axis=1)
 
-    def stencil(rows: Array) -> tuple[Array, Array, Array]:
+    def stencil(rows: Array, step: Array) -> _Stencil:
         moved = [np.tile(batch[rows], (len(_OFFSETS), 1)) for batch in points]
-        shifts = np.multiply.outer(_OFFSETS, step[rows, None] * unit[rows])
+        shifts = np.multiply.outer(_OFFSETS, step[:, None] * unit[rows])
         moved[argnum] += shifts.reshape(moved[argnum].shape)
-        samples = values(*moved)
-        samples = samples.reshape(len(_OFFSETS), len(rows), *samples.shape[1:])
-        slope, truncation, rounding = _extrapolate(samples.T, step[rows], reach[rows])
-        return slope.T, truncation.T, rounding.T
+        found = values(*moved)
+        samples, errors = found if isinstance(found, Derivative) else (found, 0.0)
+        shape = (len(_OFFSETS), len(rows), *samples.shape[1:])
+        errors = np.broadcast_to(errors, samples.shape).reshape(shape)
+        return _extrapolate(samples.reshape(shape).T, errors.T, step, reach[rows])
 
     with np.errstate(all="ignore"):
-        step = _FIRST_STEP * 2.0 ** np.maximum(0, np.frexp(reach)[1] - 20)
-        rows = np.arange(len(step))
-        slope, truncation, rounding = stencil(rows)
-        error = truncation + rounding
-        shrink = _largest(truncation) >= _largest(rounding)
-        for _ in range(_MAX_CHANGES):
-            rows = rows[_largest(error[rows]) > _GOOD_ENOUGH * _largest(slope[rows])]
-            if not len(rows):
-                break
-            step[rows] *= np.where(shrink[rows], 1 / _STEP_FACTOR, _STEP_FACTOR)
-            again, truncation, rounding = stencil(rows)
-            # A longer step may stride over a feature, so it must agree with the shorter one.
-            # A shorter step that disagrees has found such a feature, and overrules.
-            wrong = np.abs(again - slope[rows]) > truncation + rounding + error[rows]
-            better = truncation + rounding < error[rows]
-            take = np.where(shrink[rows], (better | wrong).T, (better & ~wrong).T).T
-            slope[rows] = np.where(take, again, slope[rows])
-            error[rows] = np.where(take, truncation + rounding, error[rows])
-            rough = _largest(truncation) > _largest(rounding)
-            useful = (_largest(take) > 0) & ~rough & (_largest(again) > 0)
-            rows = rows[np.where(shrink[rows], rough, useful)]
-        return Derivative((slope.T * length).T, (error.T * length).T)
+        first_step = _FIRST_STEP * 2.0 ** np.maximum(0, np.frexp(reach)[1] - 20)
+        slope, error = _tune(stencil, first_step)
+        return Derivative((slope * length).T, (error * length).T)
 
 
-def _extrapolate(samples: Array, step: Array, reach: Array) -> tuple[Array, Array, Array]:
-    """Richardson's slope from samples at `_OFFSETS` (last axis), its truncation and rounding."""
+class _Stencil(NamedTuple):
+    """A slope, its two kinds of error and the size of the values. Points run along the end."""
+
+    slope: Array
+    truncation: Array
+    rounding: Array
+    size: Array
+
+
+def _tune(stencil: Callable[[Array, Array], _Stencil], step: Array) -> tuple[Array, Array]:
+    rows = np.arange(len(step))
+    slope, truncation, rounding, size = stencil(rows, step)
+    error, roughness = truncation + rounding, truncation * step
+    shrink = _largest(truncation) >= _largest(rounding)
+    for _ in range(_MAX_CHANGES):
+        rows = rows[_largest(error[..., rows]) > _GOOD_ENOUGH * _largest(slope[..., rows])]
+        if not len(rows):
+            break
+        down, old_slope, old_error = shrink[rows], slope[..., rows], error[..., rows]
+        step[rows] *= np.where(down, 1 / _STEP_FACTOR, _STEP_FACTOR)
+        new = stencil(rows, step[rows])
+        new_error, new_roughness = new.truncation + new.rounding, new.truncation * step[rows]
+        noisy = down & (4 * new_roughness > roughness[..., rows])
+        noisy &= new_roughness < _NOISE * size[..., rows]
+        # A longer step may stride over a feature, so it must agree with the shorter one.
+        # A shorter step that disagrees has found such a feature, and overrules.
+        differs = np.abs(new.slope - old_slope) > new_error + old_error
+        better = new_error < old_error
+        take = np.where(down, (better | differs) & ~noisy, better & ~differs)
+        old_error = old_error + np.where(noisy, new_error / _STEP_FACTOR, 0.0)
+        slope[..., rows] = np.where(take, new.slope, old_slope)
+        error[..., rows] = np.where(take, new_error, old_error)
+        roughness[..., rows], size[..., rows] = new_roughness, new.size
+        rough = _largest(np.where(noisy, 0.0, new.truncation)) > _largest(new.rounding)
+        improving = (_largest(take) > 0) & ~rough & (_largest(new.slope) > 0)
+        rows = rows[np.where(down, rough, improving)]
+    return slope, error
+
+
+def _extrapolate(samples: Array, errors: Array, step: Array, reach: Array) -> _Stencil:
+    """Richardson's slope from samples at `_OFFSETS`, which run along the last axis."""
     centre, right, left = samples[..., :1], samples[..., 1:4], samples[..., 4:]
     odd = (right - left) / (2 * _OFFSETS[1:4])
     fine, coarse = (4 * odd[..., 0] - odd[..., 1]) / 3, (4 * odd[..., 1] - odd[..., 2]) / 3
     slope = (fine + (fine - coarse) / 15) / step
     # The even part of a smooth function has only even powers; a kink, spike or noise shows here.
-    roughness = ((right - centre) + (left - centre)) @ np.array([64.0, -20.0, 1.0]) / 45
+    roughness = ((right - centre) + (left - centre)) @ np.array([64.0, -20.0, 1.0]) / 24
     truncation = (np.abs(fine - coarse) + np.abs(roughness)) / step
-    rounding = _ROUNDING * (np.abs(samples).max(axis=-1) + np.abs(slope) * reach) / step
+    size = np.abs(samples).max(axis=-1)
+    rounding = (_ROUNDING * (size + np.abs(slope) * reach) + 2 * errors.max(axis=-1)) / step
     failed = ~np.isfinite(truncation + rounding)
     hopeless = ~np.isfinite(centre[..., 0])
     truncation = np.where(failed, np.where(hopeless, np.nan, np.inf), truncation)
-    return np.where(failed, np.nan, slope), truncation, np.where(failed, 0.0, rounding)
+    return _Stencil(
+        np.where(failed, np.nan, slope), truncation, np.where(failed, 0, rounding), size
+    )
 
 
 def _largest(entries: Array) -> Array:
     """The largest size among each point's entries, ignoring NaN."""
     sizes = np.abs(entries.astype(float))
-    largest: Array = np.fmax.reduce(sizes, axis=tuple(range(1, sizes.ndim)), initial=0.0)
+    largest: Array = np.fmax.reduce(sizes, axis=tuple(range(sizes.ndim - 1)), initial=0.0)
     return largest

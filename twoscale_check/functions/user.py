@@ -1,35 +1,26 @@
-"""A user's function of one point, as a `Function`."""
+"""A user's function of one point, recorded once, replayed on batches and checked as it is used."""
 
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..arguments import Array
-from .base import Derivative, Function
-from .differences import aligned, difference_gradient
+from ..errors import DefinitionError
+from ..evaluation import is_independent
+from .base import Function
+from .graph import Graph, Unrecordable, ancestry
+from .pointwise import Pointwise, describe
+from .recorder import record
+from .replayed import Replayed, is_checkpoint
+from .tape import Tape
 
-
-class UserFunction(Function):
-    def __init__(self, code: Any, dims: tuple[int, ...], shape: Any) -> None:
-        self.code, self.dims, self._shape = code, dims, shape
-
-    @property
-    def shape(self) -> tuple[int, ...]:  # type: ignore[override]
-        if self._shape is None:
-            self._shape = np.shape(self.code(*(np.full(dim, 0.37) for dim in self.dims)))
-        return self._shape
-
-    def __call__(self, *point: Any) -> Any:
-        value = self.code(*point)
-        return value if np.shape(value) == self.shape else value.reshape(self.shape)
-
-    def values(self, *points: Array) -> Array:
-        with np.errstate(all="ignore"):
-            rows = [self.code(*map(np.array, row)) for row in zip(*aligned(points), strict=True)]
-        return np.array(rows, dtype=float).reshape(len(rows), *self.shape)
-
-    def gradient(self, *points: Array, argnum: int = 0) -> Derivative:
-        return difference_gradient(self.values, points, argnum)
+_SPREAD = 5
+_GOLDEN = (5**0.5 - 1) / 2
+_SAME = 1e-12
+_REPEATABLE = 1e-10
+"""Code that starts an iteration from its last answer is not exactly repeatable, and is allowed."""
 
 
 def as_function(
@@ -39,6 +30,120 @@ def as_function(
     role: str = "potential",
     dim_given: bool = True,
 ) -> Function:
+    """`code`, a function of points with these dimensions, as a `Function`. Nothing is called yet.
+
+    `role` names it in messages. A `shape` of None accepts any output. Unless `dim_given`, code
+    that broadcasts its point against a longer array is refused as ambiguous.
+    """
     if isinstance(code, Function):
+        if code.dims != dims:
+            raise DefinitionError(
+                f"the {role} takes points of dimension {_listed(code.dims)}, "
+                f"but is used with dimension {_listed(dims)}; give both the same dim"
+            )
         return code
-    return UserFunction(code, dims, shape)
+    if not callable(code):
+        raise TypeError(f"the {role} must be a function of one point, not {code!r:.60}")
+    return UserFunction(Pointwise(code, dims, shape, role, dim_given))
+
+
+class UserFunction(Replayed):
+    """Replays the recorded code while that agrees with direct calls, and else calls it directly."""
+
+    def __init__(self, direct: Pointwise) -> None:
+        super().__init__()
+        self.direct, self.code, self.dims = direct, direct.code, direct.dims
+        self._batches = 0
+        self._anchor: tuple[list[Array], Array] | None = None
+        """The first point that was checked, and its value."""
+
+    @cached_property
+    def graph(self) -> Graph | Unrecordable:
+        graph = record(self.direct, self.dims)
+        if not isinstance(graph, Graph) or any(n.size > 1 for n in ancestry([graph.output])):
+            self.direct.refuse_ambiguous_dim()
+        return graph
+
+    @cached_property
+    def _tape(self) -> Tape | None:
+        graph = self.graph
+        return Tape(graph.inputs, [graph.output]) if isinstance(graph, Graph) else None
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:  # type: ignore[override]
+        if self.direct.declared_shape is None and isinstance(self.graph, Graph):
+            return self.graph.output.shape
+        return self.direct.shape
+
+    def __call__(self, *point: Any) -> Any:
+        return self.direct(*point)
+
+    def __repr__(self) -> str:
+        return repr(self.code)
+
+    def values(self, *points: Array) -> Array:
+        result = self._tape(*points)[0] if self._tape else self.direct.values(*points)
+        self._batches += 1
+        if len(result) and (is_independent() or is_checkpoint(self._batches)):
+            rows = self._rows_to_check(result)
+            sample = [batch[rows % len(batch)] for batch in points]
+            if not self._confirmed(sample, result[rows]):
+                self.graph, self._tape = Unrecordable("its record disagrees with it"), None
+                self._tapes.clear()
+                return self.direct.values(*points)
+        return result
+
+    def fault(self, *point: Array) -> str | None:
+        if self._tape and self._tape.chooses_infinity(*(np.reshape(p, (1, -1)) for p in point)):
+            return None
+        return self.direct.fault(*point)
+
+    def _rows_to_check(self, result: Array) -> Array:
+        """The lowest value, which for a potential is where the mass is, and a spread of others."""
+        count = _SPREAD if is_independent() else 1
+        rows = [
+            int(((self._batches * _GOLDEN + k / count) % 1) * len(result)) for k in range(count)
+        ]
+        if result.ndim == 1:
+            rows.insert(0, int(np.fmin(result, np.inf).argmin()))
+        return np.array(list(dict.fromkeys(rows)))
+
+    def _confirmed(self, sample: list[Array], found: Array) -> bool:
+        """Whether direct calls give the values found. Raises if they do not even repeat."""
+        direct = self.direct.values(*sample)
+        self._anchor = self._anchor or ([batch[:1] for batch in sample], direct[:1])
+        if _close(found, direct, _SAME):
+            return True
+        self._require_repeat(*self._anchor)
+        self._require_repeat(sample, direct if self._tape else found)
+        if not isinstance(self.graph, Graph):
+            return True
+        # Our form may overflow or cancel less than the user's, so compare like with like.
+        literal = Tape(self.graph.inputs, [self.graph.output], as_written=True)
+        with np.errstate(all="ignore"):
+            rounding = literal.rounding(*sample)
+            again = literal(*sample)[0]
+            excused = ~np.isfinite(rounding) & ~(np.isinf(again) & np.isfinite(direct))
+            return _close(again[~excused], direct[~excused], _SAME, 4 * rounding[~excused])
+
+    def _require_repeat(self, sample: list[Array], before: Array) -> None:
+        for row, now in enumerate(self.direct.values(*sample)):
+            if not _close(now, before[row], _REPEATABLE, _SAME):
+                raise DefinitionError(
+                    f"{self.direct.title} gave {before[row]} and then {now} at the same point, "
+                    f"{describe([batch[row] for batch in sample])}. It must depend on its "
+                    "arguments alone: draw random numbers outside it, keep no state in it, and "
+                    "build a new measure or kernel after changing a variable that it reads"
+                )
+
+
+def _close(a: Array, b: Array, relative: float, absolute: Array | float = 0.0) -> bool:
+    if (a == b).all():
+        return True
+    with np.errstate(all="ignore"):
+        near = np.abs(a - b) <= relative * np.minimum(np.abs(a), np.abs(b)) + absolute
+    return bool((near | (a == b) | (np.isnan(a) & np.isnan(b))).all())
+
+
+def _listed(dims: Sequence[int]) -> str:
+    return " and ".join(map(str, dims))
