@@ -71,7 +71,12 @@ class Phi:
             if redo.size:
                 coarse, fine = (self._taylor_remainder(c[redo], step[redo], n) for n in (5, 8))
                 spread = np.abs(fine[0] - coarse[0]) + fine[1]
-                better = spread <= np.maximum(error[redo], np.abs(fine[0] - value[redo]) / 4)
+                hidden = (
+                    16 * EPSILON * np.abs(fine[0]) * ((1 + np.abs(c[redo, 0])) / step[redo]) ** 2
+                )
+                # A kink in Φ escapes the remainder, so the two forms must agree.
+                better = np.maximum(spread, np.abs(fine[0] - value[redo])) <= error[redo] + hidden
+                error[redo] += np.nan_to_num(hidden)
                 value[redo[better]], error[redo[better]] = fine[0][better], spread[better]
         return value.reshape(shape), error.reshape(shape)
 

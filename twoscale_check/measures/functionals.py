@@ -138,12 +138,14 @@ class _Observable:
         strays = np.concatenate(self._strays)
         self._strays.clear()
         seen = np.quantile(strays, [0, 0.5, 1]) if self.measure.dim == 1 else ()
-        (mass,) = self.measure.integrate(
-            lambda points: Terms(np.where(self._is_stray(self.f.values(points)), 0.0, -np.inf)),
-            (*self.f.breaks, *seen),
-        )
-        probability = mass.estimate().value
-        point = strays[np.argmin(np.abs(strays).sum(axis=1))][None]
+
+        def terms(points: Array) -> Terms:
+            stray = np.where(self._is_stray(self.f.values(points)), 0.0, -np.inf)
+            return Terms(stray, np.vstack([np.ones(len(points)), points.T]))
+
+        integrals = self.measure.integrate(terms, (*self.f.breaks, *seen))
+        probability, *moments = (integral.estimate().value for integral in integrals)
+        point = strays[np.abs(strays - np.divide(moments, probability)).sum(axis=1).argmin()][None]
         if probability <= NEGLIGIBLE_MASS or self.f.fault(point[0]):
             return
         value = self.f.values(point)[0]
@@ -177,7 +179,7 @@ def squared_norm_terms(vectors: Array, error: Array | float) -> Terms:
 def bregman_terms(
     phi: Phi, t: Array, c: Array | float, rounding: Array | float = ROUNDING
 ) -> Terms:
-    """B(t, c) for t with the relative error `rounding`; rescaled, where Φ allows, not to overflow."""
+    """B(t, c) for t with the relative error `rounding`; rescaled if Φ allows, not to overflow."""
     log_weight: Array | float = 0.0
     if phi.power is not None:
         scale = np.maximum(np.maximum(np.abs(t), np.abs(c)), TINY)

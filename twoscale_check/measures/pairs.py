@@ -1,0 +1,155 @@
+"""Lebesgue integrals of expressions in the densities of two measures."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.optimize.elementwise import find_root
+
+from ..arguments import Array
+from ..quadrature.estimate import Estimate
+from ..quadrature.region import Integral, Terms
+from .derived import log_density_with_error, summed
+from .measure import Measure
+from .quantiles import Distribution
+
+EDGE_STEPS = np.array([1e-9, 1e-6, 1e-3])
+"""How far past the end of one support, relative to its scale, the other density is looked at."""
+
+
+class Densities(NamedTuple):
+    """log p and log q at `points`, and a bound on the error of their difference."""
+
+    points: Array
+    log_p: Array
+    log_q: Array
+    noise: Array
+
+    @property
+    def log_ratio(self) -> Array:
+        return np.where(self.log_p == self.log_q, 0.0, self.log_p - self.log_q)
+
+    @property
+    def log_larger(self) -> Array:
+        return np.asarray(np.maximum(self.log_p, self.log_q))
+
+    def swapped(self) -> "Densities":
+        return self._replace(log_p=self.log_q, log_q=self.log_p)
+
+
+class Singular(Exception):
+    """One measure has mass where the other has none, and that makes the divergence infinite."""
+
+
+def densities(a: Measure, b: Measure, points: Array) -> Densities:
+    log_p, p_error = log_density_with_error(a, points)
+    log_q, q_error = log_density_with_error(b, points)
+    return Densities(points, log_p, log_q, p_error + q_error)
+
+
+def integrate_pair(
+    a: Measure, b: Measure, integrand: Callable[[Densities], Terms], breaks: Sequence[float] = ()
+) -> Integral:
+    """The integral of one term over the union of the supports."""
+
+    def whole(points: Array) -> Terms:
+        return integrand(densities(a, b, points))
+
+    def share(sign: int) -> Callable[[Array], Terms]:
+        def terms(points: Array) -> Terms:
+            both = densities(a, b, points)
+            term = integrand(both)
+            log_share = -np.logaddexp(0, -sign * both.log_ratio)
+            return term._replace(
+                log_weight=np.where(log_share == -np.inf, -np.inf, term.log_weight + log_share)
+            )
+
+        return terms
+
+    with np.errstate(all="ignore"):
+        wide = next(((m, n) for m, n in ((a, b), (b, a)) if m.dim == 1 and _covers(m, n)), None)
+        # Otherwise each measure's rule takes the part where its own density is the larger.
+        parts = [(*wide, whole)] if wide else [(a, b, share(1)), (b, a, share(-1))]
+        integrals = [
+            own.region.integrate(terms, others=[other.region], breaks=breaks)[0]
+            for own, other, terms in parts
+        ]
+    total = summed(integrals)
+    doubt = total.scaled.doubt or a.log_normaliser.doubt or b.log_normaliser.doubt
+    return total._replace(scaled=total.scaled + Estimate(0.0, doubt=doubt)) if doubt else total
+
+
+def dominated(both: Densities, b: Measure) -> Densities:
+    """Raise `Singular` if p > 0 = q on some of the points. A zero of q by overflow becomes NaN."""
+    alone = (both.log_q == -np.inf) & (both.log_p > -np.inf)
+    if not alone.any():
+        return both
+    points = np.unique(both.points[alone & (both.noise < 1)], axis=0)
+    likeliest = both.points[alone][np.argmax(both.log_p[alone])]
+    outside = ((likeliest <= b.support[:, 0]) | (likeliest >= b.support[:, 1])).any()
+    if not outside and b.potential.fault(likeliest):
+        return both._replace(log_q=np.where(alone, np.nan, both.log_q))
+    if len(points) > 1:
+        raise Singular
+    return both._replace(log_q=np.where(alone, both.log_p, both.log_q))
+
+
+def check_edges(a: Measure, b: Measure) -> None:
+    """Raise `Singular` if a continues past an end of b's support, however far out that is."""
+    with np.errstate(all="ignore"):
+        for points in edge_points(b, around=a):
+            dominated(densities(a, b, points), b)
+
+
+def edge_points(measure: Measure, around: Measure, side: int = 1) -> list[Array]:
+    """For each finite face of the support, points just outside it (inside, for `side` = -1)."""
+    region: Any = measure.region
+    if measure.dim == 1:
+        box, centre, scale = np.array([[region.low, region.high]]), np.zeros(1), [region.scale]
+    elif np.isfinite(measure.support).any():
+        host: Any = around.region
+        box, centre, scale = measure.support, host.mean, np.sqrt(np.diag(region.cov))
+    else:
+        return []
+    batches = []
+    for axis, end in zip(*np.nonzero(np.isfinite(box)), strict=True):
+        points = np.tile(centre, (len(EDGE_STEPS), 1))
+        points[:, axis] = box[axis, end] + side * (2 * end - 1) * scale[axis] * EDGE_STEPS
+        batches.append(points)
+    return batches
+
+
+def nodes(*measures: Any) -> Array:
+    """Increasing points that resolve each of these one-dimensional measures."""
+    return np.unique(np.concatenate([Distribution(m).grid.x.ravel() for m in measures]))
+
+
+def density_crossings(a: Measure, b: Measure) -> Array:
+    """In one dimension, the points at which p - q changes sign beyond its noise."""
+
+    def gap(x: Array) -> tuple[Array, Array]:
+        both = densities(a, b, x[:, None])
+        return np.tanh(both.log_ratio), both.noise
+
+    return sign_changes(gap, nodes(a, b))
+
+
+def sign_changes(function: Callable[[Array], tuple[Array, Array]], x: Array) -> Array:
+    """The roots of a function, which returns values and their noise, between the points `x`."""
+    with np.errstate(all="ignore"):
+        values, noise = function(x)
+        clear = np.abs(values) > noise
+        x, values = x[clear], values[clear]
+        left = np.flatnonzero(np.sign(values[1:]) != np.sign(values[:-1]))
+        if not left.size:
+            return x[:0]
+        found = find_root(lambda t: function(t)[0], (x[left], x[left + 1]))
+    return np.where(np.isfinite(found.x), found.x, x[left])
+
+
+def _covers(a: Any, b: Any) -> bool:
+    return bool(a.region.low <= b.region.low and b.region.high <= a.region.high)
+
+
+INFINITE = Estimate(math.inf)

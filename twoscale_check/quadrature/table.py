@@ -1,0 +1,123 @@
+"""A costly log density on the line, as a piecewise polynomial with its error."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from ..arguments import Array
+from ..errors import Inconclusive
+from .grid import MAX_DEPTH, interpolated
+from .panels import EPSILON, Rule, adapt, current_rule
+
+Noisy = Callable[[Array], tuple[Array, Array]]
+"""Values at points of the line, and their errors."""
+
+TOLERANCE = 1e-10
+REACH = 1e5
+"""A table ends where the log density is this far below its peak."""
+_SCOUTS = np.split(2.0 ** np.arange(32), [10, 20])
+_LADDER = np.concatenate([[0.0, 4.0, 12.0], 48.0 * 6.0 ** np.arange(11)])
+
+
+class Table:
+    """`values` and their `errors` have shape (panels, order). Beyond the edges nothing is known."""
+
+    def __init__(self, rule: Rule, edges: Array, values: Array, errors: Array) -> None:
+        self.rule, self.edges = rule, edges
+        finite = np.isfinite(values)
+        self._empty = np.where(np.isnan(values).any(axis=1), np.nan, -np.inf)
+        self._filled = finite.any(axis=1) & ~np.isnan(self._empty)
+        # The support ends inside a panel that is partly empty, which by now is very narrow.
+        lowest = np.where(finite, values, np.inf).min(axis=1, keepdims=True)
+        self._values = np.where(self._filled[:, None], np.where(finite, values, lowest), 0.0)
+        self._series = self._values @ rule.series
+        rounding = 64 * EPSILON * np.abs(self._values).max(axis=1)
+        inherited = 2 * np.where(finite, errors, 1.0).max(axis=1)
+        self._errors = rule.roughness(self._values) + rounding + inherited
+
+    def values(self, x: Array) -> Array:
+        panel = self._panel(x)
+        values = interpolated(self.edges, self._series, x)
+        values = np.where(self._filled[panel], values, self._empty[panel])
+        return np.where((x >= self.edges[0]) & (x <= self.edges[-1]), values, np.nan)
+
+    def errors(self, x: Array) -> Array:
+        return np.asarray(self._errors[self._panel(x)])
+
+    def slopes(self, x: Array) -> tuple[Array, Array]:
+        """The derivative and its error, which Markov's inequality bounds."""
+        width = np.diff(self.edges)[self._panel(x)]
+        slopes = interpolated(self.edges, self._slope_series, x) / width
+        known = (x >= self.edges[0]) & (x <= self.edges[-1])
+        return np.where(known, slopes, np.nan), self.errors(x) * self.rule.nodes.size**2 / width
+
+    @cached_property
+    def _slope_series(self) -> Array:
+        return np.asarray((self._values - self._values[:, :1]) @ self.rule.slope @ self.rule.series)
+
+    def _panel(self, x: Array) -> Array:
+        return np.searchsorted(self.edges, x).clip(1, self.edges.size - 1) - 1
+
+
+def ladder(centre: float, scale: float, low: float, high: float) -> Array:
+    """Edges from `low` to `high`, ever further apart away from the centre."""
+    edges = centre + scale * np.concatenate([-_LADDER[:0:-1], _LADDER])
+    margin = 0.3 * np.abs(edges - centre)
+    return np.concatenate([[low], edges[(edges - margin > low) & (edges + margin < high)], [high]])
+
+
+def tabulated(function: Noisy, edges: Array, graded: bool = True) -> Table:
+    """Refine the edges. If `graded`, less is asked where a density would underflow."""
+    rule = current_rule()
+
+    def sample(low: Array, high: Array) -> Array:
+        table = np.reshape(function(rule.place(low, high).ravel()), (2, low.size, -1))
+        if np.isfinite(table[0]).all():
+            table[0] = rule.undo_rounding(table[0], low, high)
+        return table
+
+    def excess(low: Array, high: Array, table: Array) -> Array:
+        values, errors = table
+        finite = np.isfinite(values)
+        highest = np.where(finite, values, -np.inf).max(axis=1)
+        depth = (highest.max() - highest) * graded
+        allowed = TOLERANCE * np.where(depth > MAX_DEPTH, 1e3 * depth, 1 + depth)
+        allowed += 8 * np.median(
+            np.where(finite, errors + 16 * EPSILON * np.abs(values), 0.0), axis=1
+        )
+        rough = np.where(finite.all(axis=1), rule.roughness(values), finite.any(axis=1))
+        # A panel counts by its share of the one it was cut from, so that kinks are let go in time.
+        share = (high - low) / np.diff(edges)[np.searchsorted(edges, low, side="right") - 1]
+        return np.nan_to_num(np.minimum(rough, 1e3) * np.minimum(100 * share, 1.0) / allowed)
+
+    with np.errstate(all="ignore"):
+        refined, (values, errors) = adapt(edges, sample, excess)
+        return Table(rule, refined, values, errors)
+
+
+def reach(function: Noisy, centre: float, scale: float, support: Array, hints: Array) -> Array:
+    """How far each way a log density can be evaluated and is within `REACH` of its peak."""
+    x, values = np.empty(0), np.empty(0)
+    sides, extra = np.array([-1.0, 1.0]), np.append(hints, centre)
+    for distances in _SCOUTS:
+        new = np.append(extra, centre + scale * np.outer(sides, distances))
+        new = new[(new > support[0]) & (new < support[1])]
+        if new.size:
+            x, unique = np.unique(np.append(x, new), return_index=True)
+            values = np.append(values, function(new)[0])[unique]
+        if not np.isfinite(values).any():
+            raise Inconclusive("the mass of a derived density could not be found")
+        depth = np.nanmax(values) - values
+        first, last = np.flatnonzero(depth < REACH)[[0, -1]]
+        sides, extra = np.array([-1.0, 1.0])[[first == 0, last == x.size - 1]], np.empty(0)
+
+    def end(inner: int, outer: int, bound: float) -> float:
+        if not 0 <= outer < x.size:
+            return bound if np.isfinite(bound) else x[inner]
+        if not np.isfinite(depth[outer]):
+            return float(x[inner if np.isnan(depth[outer]) else outer])
+        heights = np.sqrt(depth[[inner, outer]])
+        return float(np.interp(np.sqrt(REACH), heights, x[[inner, outer]]))
+
+    return np.array([end(first, first - 1, support[0]), end(last, last + 1, support[1])])
