@@ -10,10 +10,12 @@ from ..claims import AGREEMENTS, Claim, Claimable
 from ..constants.constant import Constant
 from ..evaluation import independently
 from ..quadrature.estimate import Estimate
-from .evidence import Violation, constant_plots, with_evidence
+from ..settings import current_settings
+from .evidence import falsified
 from .faults import place, with_fault
+from .plots import constant_plots
 from .result import Check, Example, Result
-from .wording import shown_point, stated
+from .wording import facts_of, shown_point, stated
 
 ROUNDING = 1e-12
 """A claim that is short by this share may be exact, but computed in floating point."""
@@ -61,9 +63,8 @@ def _solve(claim: Claim) -> Constant:
 
 def _check_constant(claim: Claim, blank: Result) -> Result:
     constant = _solve(claim)
-    result = replace(
-        blank, found=constant.value, details=_facts(constant), plots=constant_plots(constant, claim)
-    )
+    plots = constant_plots(constant, claim.value) if current_settings().plots else []
+    result = replace(blank, found=constant.value, details=facts_of(constant), plots=plots)
     if claim.value is None:
         doubt = constant.doubt or ("it came out as NaN" if math.isnan(constant.value) else "")
         return _undecided(result, doubt) if doubt else result
@@ -100,8 +101,7 @@ def _judge(claim: Claim, constant: Constant, result: Result) -> Result:
             sides = candidate.confirm()
         relation = sides.left <= claim.factor * sides.right
         if relation.status == "violated":
-            falsified = replace(result, verdict="falsified", origin="search", certified=False)
-            return with_evidence(falsified, Violation(claim, candidate, sides))
+            return falsified(result, claim, candidate, sides)
         objection = (
             "a witness seemed to break the claim, but an independent evaluation "
             f"did not confirm it ({relation.reason or relation})"
@@ -140,17 +140,6 @@ def _objection(claim: Claim, sharp: Estimate) -> str:
 
 def _undecided(result: Result, reason: str) -> Result:
     return replace(result, verdict="inconclusive", reason=reason)
-
-
-def _facts(constant: Constant) -> dict[str, str]:
-    facts = {"bounds": f"[{constant.lower:.12g}, {constant.upper:.12g}] ({constant.basis})"}
-    if constant.at is not None:
-        facts["worst y"] = shown_point(constant.at)
-    if constant.searched:
-        facts["searched"] = constant.searched
-    if constant.resolution is not None:
-        facts["resolution"] = f"an understatement of {constant.resolution:.2%} would be caught"
-    return facts
 
 
 def _check_agreement(claim: Claim, blank: Result) -> Result:

@@ -17,6 +17,8 @@ class Plot:
     curves: dict[str, tuple[list[float], list[float]]] = field(default_factory=dict)
     level: float | None = None
     surface: tuple[list[float], list[float], list[list[float]]] | None = None
+    dotted: list[str] = field(default_factory=list)
+    """The curves that are separate samples, and so not joined up."""
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
-"""What each claim says, in plain text and in LaTeX."""
+"""Claims, constants and witnesses in words, and claims also in LaTeX."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..claims import Claim
+from ..constants.constant import Constant
 
 MAX_COORDINATES = 8
 """A longer vector is abridged when shown."""
@@ -72,3 +73,21 @@ def shown_point(point: Any) -> str:
     if len(coordinates) > MAX_COORDINATES:
         coordinates[MAX_COORDINATES - 2 : -1] = ["..."]
     return coordinates[0] if len(coordinates) == 1 else f"({', '.join(coordinates)})"
+
+
+def facts_of(constant: Constant) -> dict[str, str]:
+    facts = {"bounds": f"[{constant.lower:.12g}, {constant.upper:.12g}] ({constant.basis})"}
+    if constant.at is not None:
+        facts["worst y"] = shown_point(constant.at)
+    if constant.searched:
+        facts["searched"] = constant.searched
+    if constant.resolution is not None:
+        facts["resolution"] = f"an understatement of {constant.resolution:.2%} would be caught"
+    return facts
+
+
+def shown_witness(witness: Any) -> dict[str, str]:
+    """A test function f, a direction u, or a pair of points."""
+    if isinstance(witness, tuple):
+        return {"y1": shown_point(witness[0]), "y2": shown_point(witness[1])}
+    return {"u": shown_point(witness)} if isinstance(witness, np.ndarray) else {"f": str(witness)}

@@ -1,0 +1,97 @@
+"""The report as one HTML page, with no scripts and nothing to fetch."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from html import escape
+from importlib.resources import files
+
+from ..search.result import Result
+from . import latex
+from .drawing import formula_image, plot_image
+from .table import CAVEAT, HEADINGS, cells, colour, status, tally
+
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+
+
+def page(results: Mapping[str, Result], complete: bool) -> str:
+    style = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
+    warning = "" if complete else '<p class="red">The run stopped early, so checks are missing.</p>'
+    numbered = list(enumerate(results.items()))
+    # What does not apply has only a reason to give, and would bury the rest.
+    applied = [entry for entry in numbered if entry[1][1].verdict != "not_applicable"]
+    skipped = [(name, r.reason) for name, r in results.items() if r.verdict == "not_applicable"]
+    return f"""<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="{_POLICY}">
+<title>twoscale-check report</title>
+<style>{style}</style>
+</head>
+<body>
+<h1>twoscale-check report</h1>
+{warning}
+<p class="tally">{tally(results) or "Nothing was checked"}. Here {CAVEAT}.</p>
+<table>
+<thead><tr>{"".join(f"<th>{heading}</th>" for heading in HEADINGS)}</tr></thead>
+<tbody>{"".join(_row(number, *entry) for number, entry in applied)}</tbody>
+</table>
+{_folded("Statements that do not apply", _definitions(skipped)) if skipped else ""}
+{"".join(_section(number, *entry) for number, entry in applied)}
+</body>
+</html>
+"""
+
+
+def _row(number: int, name: str, result: Result) -> str:
+    _, _, *rest = cells(name, result)
+    labelled = zip(HEADINGS[2:], rest, strict=True)
+    others = "".join(f'<td data-label="{label}">{escape(text)}</td>' for label, text in labelled)
+    link = f'<a href="#check-{number}">{_breakable(name)}</a>'
+    return f"<tr><td>{link}</td><td>{_badge(result)}</td>{others}</tr>\n"
+
+
+def _breakable(name: str) -> str:
+    return escape(name).replace("::", "::<wbr>")
+
+
+def _badge(result: Result) -> str:
+    return f'<span class="badge {colour(result)}">{status(result)}</span>'
+
+
+def _section(number: int, name: str, result: Result) -> str:
+    parts = "\n".join(_parts(name, result))
+    heading = f"<h2>{_breakable(name)} {_badge(result)}</h2>"
+    return f'<section id="check-{number}">\n{heading}\n{parts}\n</section>\n'
+
+
+def _parts(name: str, result: Result) -> Iterator[str]:
+    yield _inequality(result)
+    if result.reason:
+        yield f'<p class="reason">{escape(result.reason)}</p>'
+    yield _definitions(row for row in result.rows() if row[0] != "inequality")
+    for title, example in result.examples():
+        yield f"<h3>{escape(title.capitalize())}</h3>{_definitions(example.rows())}"
+    images = (f'<img src="{plot_image(p)}" alt="{escape(p.title)}">' for p in result.plots)
+    yield f'<div class="plots">{"".join(images)}</div>'
+    if result.counterexample:
+        source = escape(latex.counterexample(name, result))
+        yield _folded("This counterexample as LaTeX", f"<pre>{source}</pre>")
+
+
+def _inequality(result: Result) -> str:
+    text = escape(result.inequality)
+    with suppress(ValueError):
+        if formula := latex.inequality(result):
+            return f'<p class="formula"><img src="{formula_image(formula)}" alt="{text}"></p>'
+    return f'<p class="formula">{text}</p>' if text else ""
+
+
+def _definitions(rows: Iterable[tuple[str, str]]) -> str:
+    pairs = (f"<dt>{escape(label)}</dt><dd>{escape(text)}</dd>" for label, text in rows)
+    return f"<dl>{''.join(pairs)}</dl>"
+
+
+def _folded(summary: str, content: str) -> str:
+    return f"<details><summary>{summary}</summary>{content}</details>"
