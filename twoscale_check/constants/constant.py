@@ -41,3 +41,14 @@ class Constant(Estimate):
     def __repr__(self) -> str:
         upper = "" if self.upper == math.inf else f", upper={self.upper:.12g}"
         return f"Constant({self.kind}={self.value:.12g}, lower={self.lower:.12g}{upper})"
+
+    def _repr_html_(self) -> str:
+        from ..report.notebook import as_html
+
+        return as_html(self)
+
+    def plot(self, claimed: float | None = None) -> Any:
+        """A matplotlib figure: the density with the witness, and a kernel's constant against y."""
+        from ..report.notebook import as_figure
+
+        return as_figure(self, claimed)
