@@ -78,7 +78,7 @@ def _sized(constant: str, sizes: SearchStrategy[float], shapes: Formulas) -> For
     """Multiples of the shapes, for which this constant is at most the size drawn."""
 
     def resized(shape: Formula, size: float) -> Formula:
-        factor = size / getattr(shape, constant)
+        factor: float = size / getattr(shape, constant)
         function = factor * shape
         if getattr(function, constant) <= abs(size):
             return function

@@ -15,6 +15,7 @@ from twoscale_check.search.axes import numbers
 
 T = TypeVar("T")
 Dim = int | SearchStrategy[int]
+Arrays = SearchStrategy[Array]
 
 FREE_COORDINATES = 6
 """A longer vector repeats this many drawn entries, because the search pays for every number."""
@@ -76,18 +77,18 @@ def signed(sizes: SearchStrategy[float]) -> SearchStrategy[float]:
     return built(lambda sign, size: sign * size, SIGNS, sizes)
 
 
-def _arrays(dim: int, first: SearchStrategy[float], rest: SearchStrategy[float]) -> Any:
+def _arrays(dim: int, first: SearchStrategy[float], rest: SearchStrategy[float]) -> Arrays:
     entries = [first] + [rest] * (min(dim, FREE_COORDINATES) - 1)
     return built(lambda *drawn: np.resize(drawn, dim), *entries)
 
 
-def vectors(dim: Dim = 1, low: float = -5.0, high: float = 5.0) -> SearchStrategy[Array]:
+def vectors(dim: Dim = 1, low: float = -5.0, high: float = 5.0) -> Arrays:
     """Points of shape (dim,), with every coordinate from `low` to `high`."""
     entries = numbers(low, high)
     return in_dimension(dim, lambda dim: _arrays(dim, entries, entries))
 
 
-def directions(dim: int) -> SearchStrategy[Array]:
+def directions(dim: int) -> Arrays:
     """Unit vectors. In one dimension there is only +1, since a coefficient carries the sign."""
     axis = np.eye(1, dim)[0]
     if dim == 1:
@@ -103,7 +104,7 @@ def directions(dim: int) -> SearchStrategy[Array]:
 def reflection(direction: Array) -> Array:
     """An orthogonal matrix whose first column is the unit vector, up to sign."""
     normal = direction + math.copysign(1, direction[0]) * np.eye(1, len(direction))[0]
-    return np.eye(len(normal)) - 2 * np.outer(normal, normal) / (normal @ normal)
+    return np.asarray(np.eye(len(normal)) - 2 * np.outer(normal, normal) / (normal @ normal))
 
 
 def with_eigenvalues(values: Array, direction: Array) -> Array:
@@ -115,13 +116,13 @@ def with_eigenvalues(values: Array, direction: Array) -> Array:
     return np.asarray(values.min() * np.eye(len(values)) + (excess + excess.T) / 2)
 
 
-def spectra(dim: int, low: float, high: float) -> SearchStrategy[Array]:
+def spectra(dim: int, low: float, high: float) -> Arrays:
     return _arrays(dim, scales(low, high), scales(low, high))
 
 
 def covariances(
     dim: Dim = 1, *, min_eigenvalue: float | None = None, max_eigenvalue: float | None = None
-) -> SearchStrategy[Array]:
+) -> Arrays:
     """Positive definite matrices of shape (dim, dim), by default with eigenvalues in 0.01..100."""
     low, high = positive_range(
         (0.01, 100.0), min_eigenvalue=min_eigenvalue, max_eigenvalue=max_eigenvalue
@@ -131,7 +132,7 @@ def covariances(
     )
 
 
-def matrices(dim: int, max_norm: float, simplest: float) -> SearchStrategy[Array]:
+def matrices(dim: int, max_norm: float, simplest: float) -> Arrays:
     """Square matrices, not all symmetric, whose operator norm is at most `max_norm`."""
     singular = numbers(-max_norm, max_norm, simplest=min(simplest, max_norm))
 

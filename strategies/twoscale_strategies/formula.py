@@ -4,7 +4,7 @@ import numbers
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import autograd.numpy as anp
 import numpy as np
@@ -49,6 +49,9 @@ class Formula(Function):
     @abstractmethod
     def text(self, x: str) -> str:
         """The formula, in a variable of this name."""
+
+    def _text_times(self, factor: float, x: str) -> str:
+        return multiple(factor, self.text(x))
 
     def _checked(self, x: Any) -> Any:
         point = anp.array(x, dtype=float) if isinstance(x, list | tuple) else x
@@ -157,11 +160,12 @@ class Formula(Function):
     def __pow__(self, exponent: float) -> Function:
         return as_function(lambda x: self(x) ** exponent, self.dim, role="function")
 
-    def _with(self, other: Any, combine: Callable[[Any, Any], Any]) -> Any:
-        """Combined with any other callable it is still a function, but has no known constants."""
+    def _with(self, other: Any, combine: Callable[[Any, Any], Any]) -> "Formula":
+        """Outside the annotations: any other callable gives a function with no known constants."""
         if not callable(other):
-            return NotImplemented
-        return as_function(lambda x: combine(self(x), other(x)), self.dim, role="function")
+            raise TypeError(f"a function combines with numbers and functions, not with {other!r}")
+        combined = as_function(lambda x: combine(self(x), other(x)), self.dim, role="function")
+        return cast(Formula, combined)
 
     def __str__(self) -> str:
         return self.text("x")
@@ -208,7 +212,7 @@ class Sum(Formula):
         )
 
     def text(self, x: str) -> str:
-        terms = [multiple(factor, term.text(x)) for factor, term in self.terms]
+        terms = [term._text_times(factor, x) for factor, term in self.terms]
         return added([*terms, number(self.offset)])
 
     def __repr__(self) -> str:

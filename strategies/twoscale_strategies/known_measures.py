@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from twoscale_check.measures.combinations import FiniteMixture
 
 from twoscale_check.arguments import checked_box, checked_point, checked_positive
+from twoscale_check.measures.combinations import FiniteMixture
 from twoscale_check.measures.gaussian import Gaussian
 from twoscale_check.measures.measure import Measure
 

@@ -188,10 +188,13 @@ class Quadratic(Formula):
         return Bounds(values, times(INF, max(-low, high)), [Bending(Span(1, 1), self.matrix)])
 
     def text(self, x: str) -> str:
-        moved = standardised(x, self.centre)
-        if np.array_equal(self.matrix, self.matrix[0, 0] * np.eye(self.dim)):
-            return multiple(self.matrix[0, 0], f"{_squared_norm(moved, self.dim)}/2")
-        return f"{grouped(moved)}ᵀ{number(self.matrix)}{grouped(moved)}/2"
+        return self._text_times(1.0, x)
+
+    def _text_times(self, factor: float, x: str) -> str:
+        matrix, moved = factor * self.matrix, standardised(x, self.centre)
+        if np.array_equal(matrix, matrix[0, 0] * np.eye(self.dim)):
+            return multiple(matrix[0, 0], f"{_squared_norm(moved, self.dim)}/2")
+        return f"{grouped(moved)}ᵀ{number(matrix)}{grouped(moved)}/2"
 
     def __repr__(self) -> str:
         return call(self, self.matrix, centre=self.centre if self.centre.any() else None)
