@@ -33,7 +33,7 @@ class Relation:
             return "undecided"
         if self._fails_on(*((side.lower, side.upper) for side in (self.left, self.right))):
             return "violated"
-        return "undecided" if self.looks_violated else "holds"
+        return "undecided" if self.looks_violated or self.margin == -math.inf else "holds"
 
     @property
     def looks_violated(self) -> bool:
@@ -52,6 +52,8 @@ class Relation:
         """Why it is undecided; otherwise empty."""
         if self.status != "undecided":
             return ""
+        if not (self._fault or self.looks_violated):
+            return f"a side of {self} overflowed; compare logarithms instead"
         return self._fault or (
             f"{self} looks violated, but a side is known only as a bound, "
             "and the bound points the wrong way to show it"

@@ -16,7 +16,6 @@ from ..evaluation import OutOfTime
 from ..settings import current_settings
 from .climb import Climber
 from .examples import code_for, inequality_of, location_of
-from .faults import with_fault
 from .hunt import Hunt, Settled
 from .recipes import Source
 from .result import Result, VerdictError
@@ -131,7 +130,9 @@ def run_conjecture(
     try:
         origin = _find(hunt, pinned, saved(key) if key else (), evaluations)
     except OutOfTime as error:
-        return with_fault(result, error)
+        origin = "search"
+        remedy = "or search less, with budget= or --twoscale-effort quick"
+        hunt.interruption = f"{error}, {remedy}"
     if hunt.found:
         simplest = worst = hunt.found
         if origin == "search" and polish:

@@ -2,7 +2,6 @@
 
 import ast
 import inspect
-import math
 import re
 import sys
 import textwrap
@@ -17,16 +16,18 @@ from .recipes import Rejected
 from .result import Example
 from .trials import Conjecture, Trial
 
+_BARE_NAME = re.compile(
+    r"""(?P<string>'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")"""
+    r"|(?<![\w.])(?:array(?=\()|inf\b|nan\b)|(?<=dtype=)[a-z]+\d+"
+)
+"""NumPy's names as reprs print them, and string literals, which are to be left alone."""
+
 
 def code_for(value: object) -> str:
     """A repr that keeps every digit, to be evaluated with `np`, `ts` and `tst` imported."""
-    if isinstance(value, float) and not math.isfinite(value):
-        return f'float("{value}")'
-    if isinstance(value, str | bytes):
-        return repr(value)
     with np.printoptions(floatmode="unique", threshold=sys.maxsize, linewidth=sys.maxsize):
         text = re.sub(r"\n\s*", " ", repr(value))
-    return re.sub(r"(?<![\w.])array\(|(?<=dtype=)(?=[a-z]+\d)", r"np.\g<0>", text)
+    return _BARE_NAME.sub(lambda match: match["string"] or f"np.{match[0]}", text)
 
 
 def _formula(value: object) -> str:

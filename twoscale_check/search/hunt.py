@@ -43,6 +43,7 @@ class Hunt:
     broken: Trial | None = None
     suspect: tuple[Trial, str] | None = None
     """One that looks violated, and why that could not be confirmed."""
+    interruption: str = ""
     _limit: float = float("inf")
     _seen: dict[str, Trial] = field(default_factory=dict)
     _confirmed: dict[Trial, bool] = field(default_factory=dict)

@@ -98,6 +98,8 @@ class Tape(PrimitiveProvider):
         self._next = 0
 
     def span_end(self, discard: bool, /) -> None:
+        if not self._path:  # Hypothesis closes spans twice when it abandons an example.
+            return
         if discard:  # A filter refused this draw, and its next attempt takes the same place.
             refused = (self.argument, *self._path)
             self.recipe = {a: g for a, g in self.recipe.items() if a[: len(refused)] != refused}

@@ -6,12 +6,13 @@ from itertools import zip_longest
 
 from .climb import TIE, Climber
 from .hunt import Hunt
-from .recipes import Recipe, Source, following
+from .recipes import Address, Gene, Recipe, Source, following
 from .trials import FAR, Trial
 
 _EXPLORING = 0.3
 _HEATS = ((5, 0.06), (2, 0.12), (1, 0.16))
 """How many climbers each heat keeps, and the share of the budget that each may spend."""
+_EDGE_WIDTH = 1e-5
 _VARIETIES = (0.15, 0.4, 0.7, 1.0, 1.0)
 """Examples with most choices at their simplest lie near the equality cases."""
 
@@ -24,6 +25,7 @@ def search(hunt: Hunt, budget: float) -> None:
         share = _EXPLORING
         while True:
             _explore(hunt, max(share * budget, 1))
+            _probe_edges(hunt, share / 2 * budget)
             share = _EXPLORING / 4
             count = len(hunt.trials)
             climbers = _climbers(hunt, climbed)
@@ -51,6 +53,40 @@ def _explore(hunt: Hunt, evaluations: float) -> None:
                 redrawn = random.choice(list(hunt.conjecture.strategies))
                 kept = {a: g for a, g in random.choice(parents).recipe.items() if a[0] != redrawn}
             hunt.attempt(Source(following(kept, {}), random, random.choice(_VARIETIES)))
+
+
+def _probe_edges(hunt: Hunt, evaluations: float) -> None:
+    """Hypotheses that are slightly too wide fail just inside their edge, so go there."""
+    admitted = [trial for trial in hunt.explored if trial.informative]
+    if not any(trial.rejected for trial in hunt.explored):
+        return
+    binding: set[Address] = set()
+    with hunt.allowance(evaluations):
+        for trial in hunt.random.sample(admitted, len(admitted)):
+            genes = [(a, g) for a, g in trial.recipe.items() if g.continuous]
+            # The numbers that the hypotheses were last seen to depend on come first.
+            genes.sort(key=lambda item: (item[0] not in binding, hunt.random.random()))
+            for address, gene in genes:
+                if _bisect_to_edge(hunt, trial, address, gene):
+                    binding.add(address)
+                    break
+
+
+def _bisect_to_edge(hunt: Hunt, trial: Trial, address: Address, gene: Gene) -> bool:
+    axis = gene.axis
+    assert axis is not None
+
+    def is_outside(position: float) -> bool:
+        return hunt.changed(trial, {address: axis.at(position)}).rejected
+
+    inside = axis.position(gene.value)
+    outside = next(filter(is_outside, hunt.random.sample([0.0, 1.0], 2)), None)
+    if outside is None:
+        return False
+    while abs(outside - inside) > _EDGE_WIDTH:
+        middle = (inside + outside) / 2
+        inside, outside = (inside, middle) if is_outside(middle) else (middle, outside)
+    return True
 
 
 def _climbers(hunt: Hunt, climbed: set[Trial]) -> list[Climber]:

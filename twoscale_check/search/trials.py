@@ -46,9 +46,9 @@ def assume(hypothesis_: Relation | bool, /) -> None:
         return
     else:
         raise DefinitionError(f"ts.assume needs a relation such as a <= b, not {hypothesis_!r}")
-    if assumed is None:
-        hypothesis.assume(holds)
-    elif not holds:
+    if not holds:
+        if assumed is None:  # Under a plain @given.
+            hypothesis.reject()
         raise Rejected
 
 
@@ -62,9 +62,11 @@ def closeness(relation: Relation) -> float:
         excess = max(left - right, right_low - left_high)
         return math.log1p(min(excess, 1e40)) if excess > 0 else -FAR
     if left > 0 and right_low > 0:
-        score = math.log(left) - math.log(right)
+        score = max(math.log(left) - math.log(right), -FAR / 2)
     elif left <= 0 <= left_high and right >= 0:
         return -FAR  # Shrinking both sides to nothing is no way to a violation.
+    elif left < 0 < right_low:
+        score = math.asinh(left - right) - FAR / 2  # Further off than any positive left side.
     else:
         score = math.asinh(left - right)
     return -FAR if math.isnan(score) else min(max(score, -FAR), FAR)

@@ -54,6 +54,8 @@ def unfalsified(hunt: Hunt, result: Result) -> Result:
         details = call_in_code(hunt.conjecture, hunt.broken)
         return with_fault(replace(result, details=details), hunt.broken.error)
     result = replace(result, details={"searched": _coverage(hunt)})
+    if hunt.interruption:
+        return replace(result, verdict="inconclusive", reason=hunt.interruption)
     if doubt := _doubt(hunt):
         trial, reason = doubt
         details = {**call_in_code(hunt.conjecture, trial), **result.details}
