@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from .kernels.metropolis import metropolis as metropolis
     from .kernels.proximal import proximal_backward as proximal_backward
     from .kernels.proximal import proximal_sampler as proximal_sampler
+    from .measures.combinations import FiniteMixture as FiniteMixture
     from .measures.combinations import convolve as convolve
     from .measures.combinations import product as product
     from .measures.divergences import f_divergence as f_divergence
@@ -64,7 +65,7 @@ _EXPORTS = {
     "kernels.kernel": "Kernel",
     "kernels.metropolis": "metropolis",
     "kernels.proximal": "proximal_backward proximal_sampler",
-    "measures.combinations": "convolve product",
+    "measures.combinations": "FiniteMixture convolve product",
     "measures.divergences": "f_divergence fisher kl renyi tv",
     "measures.gaussian": "gaussian",
     "measures.measure": "Measure",

@@ -108,9 +108,9 @@ def link_for(phi: Phi) -> Link:
 
 
 def domain_ladder(phi: Phi) -> Array:
-    """Increasing points in the domain of Φ, at all distances from its ends that floats resolve."""
+    """Increasing points in the domain of Φ, as near its ends as 1 - t and 1 + t keep their digits."""
     low, high = phi.domain
-    s = np.linspace(-40, 40, 3201)
+    s = np.linspace(-18, 18, 1441)
     if math.isfinite(high - low):
         t = low + (high - low) / (1 + np.exp(-s))
     elif math.isfinite(low) or math.isfinite(high):

@@ -18,7 +18,7 @@ from .witness import Piecewise
 BULK_DEPTH, SLOW_DEPTH = 36.0, 160.0
 """How deep the grid goes at first, and when the eigenfunction decays slowly."""
 CUT_TOLERANCE = 1e-11
-RESIDUAL = 1e-7
+RESIDUAL = 1.5e-6
 """The eigenvalue's error is about the square of this."""
 MAX_STEPS = 400
 PINCHED = 1e6
@@ -102,14 +102,16 @@ def _lanczos(grid: Grid, basis: Basis) -> tuple[float, Array, float]:
 
     def green(z: Array) -> Array:
         f = basis.values(z.reshape(mass.shape))
-        return basis.pull_back(mass * (f - np.vdot(mass, f))).ravel()
+        f -= np.vdot(mass, f)
+        return basis.pull_back(scaled_mass * f).ravel() / unit
 
-    # The root of the operator's diagonal overlaps every eigenvector, however deep its well.
+    # A linear function is nearly right. The root of the operator's diagonal is added because it
+    # overlaps every eigenvector, however deep its well.
     flat = mass.ravel()
     nearer_tail = np.minimum(flat.cumsum(), flat[::-1].cumsum()[::-1])
     vector = grid.weights.ravel() * np.sqrt(nearer_tail / flat)
     unit = float(vector.max())
-    vector /= unit
+    vector, scaled_mass = np.sqrt(flat) + vector * (3e-3 / unit), mass / unit
     steps = min(MAX_STEPS, flat.size)
     vectors, matrix = np.empty((16, flat.size)), np.zeros((16, 16))
     size, check = math.sqrt(vector @ vector), 4
@@ -117,7 +119,7 @@ def _lanczos(grid: Grid, basis: Basis) -> tuple[float, Array, float]:
         if k == len(vectors):
             vectors, matrix = np.concatenate([vectors, vectors]), np.pad(matrix, (0, k))
         vectors[k] = vector / size
-        vector = green(vectors[k] / unit) / unit
+        vector = green(vectors[k])
         spanned = vectors[: k + 1]
         matrix[k, : k + 1] = overlap = spanned @ vector
         vector -= overlap @ spanned
@@ -129,7 +131,7 @@ def _lanczos(grid: Grid, basis: Basis) -> tuple[float, Array, float]:
             residual = float(size * abs(ritz[k, -1]) / values[-1])
             if residual < RESIDUAL:
                 break
-            check = k + 1 + k // 5
+            check = k + 1 + max(k // 5, residual > 100 * RESIDUAL)
     z = math.copysign(1.0, ritz[0, -1]) * (ritz[:, -1] @ spanned)
     return float(values[-1]) * unit**2, z.reshape(mass.shape), residual
 
@@ -146,7 +148,7 @@ def _evidence(measure: Measure, top: Eigenfunction, cut_error: float) -> Evidenc
     # The user can place an edge of the support only to the nearest float.
     edges = [end.at for end in line_of(measure).ends if end.kind != "open"]
     blur += sum(map(math.ulp, edges)) / math.sqrt(8 * top.value)
-    error = top.value * (blur + top.residual**2 * 100) + abs(ratio - top.value)
+    error = top.value * (blur + top.residual**2 * 30) + abs(ratio - top.value)
 
     def sides() -> Sides:
         return Sides(measure.variance(witness), measure.energy(witness))

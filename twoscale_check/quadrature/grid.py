@@ -13,10 +13,12 @@ from .panels import EPSILON, Rule, adapt, current_rule
 
 MAX_DEPTH = 660.0
 """The density and its reciprocal must both fit in a float, with room to spare."""
-TOLERANCE = 5e-11
+TOLERANCE = 1e-10
+ANALYTIC_SLACK = 300.0
 MAX_FALL = 12.0
 """How far the potential may vary on one panel."""
 DOUBTFUL = 1e-4
+_accumulate = np.add.accumulate
 
 
 class Grid:
@@ -60,22 +62,21 @@ class Grid:
 
     def antiderivative(self, g: Array) -> Array:
         """The integral of g from near the median, so that no tail swamps the bulk."""
-        within = (g @ self.rule.running) * self.widths
+        within = (g * self.widths).dot(self.rule.running)
         steps, k = within[:, -1], self.middle
         starts = np.zeros(steps.size)
-        starts[k + 1 :] = steps[k:-1].cumsum()
-        starts[:k] = -steps[:k][::-1].cumsum()[::-1]
-        return np.asarray(within + starts[:, None])
+        _accumulate(steps[k:-1], out=starts[k + 1 :])
+        _accumulate(-steps[:k][::-1], out=starts[:k][::-1])
+        within += starts[:, None]
+        return np.asarray(within)
 
     def pull_back(self, load: Array) -> Array:
         """The transpose of `antiderivative`: each panel sums the load of the nearer tail."""
-        sums, k = load.sum(axis=1), self.middle
-        beyond = np.zeros(sums.size)
-        beyond[k:-1] = sums[:k:-1].cumsum()[::-1]
-        beyond[:k] = -sums[:k].cumsum()
-        return np.asarray(
-            (load @ self.rule.running.T) * self.widths + beyond[:, None] * self.weights
-        )
+        sums, k = load.dot(self.rule.ones), self.middle
+        beyond = np.zeros(load.shape)
+        _accumulate(sums[:k:-1], out=beyond[k:-1, -1][::-1])
+        _accumulate(-sums[:k], out=beyond[:k, -1])
+        return np.asarray((load + beyond).dot(self.rule.running.T) * self.widths)
 
     def flux(self, h: Array) -> Array:
         """(1/p(x)) ∫ₓ^∞ (h - E h) p."""
@@ -129,7 +130,7 @@ def resolved_grid(
     resolve: Callable[[Array], Array] | None,
 ) -> Grid:
     """Refine the edges. `poles` gives the singular edge, if any, just beyond each end."""
-    rule = current_rule()
+    rule, spans = current_rule(), edges[1:] - edges[:-1]
 
     def sample(low: Array, high: Array) -> Array:
         x = rule.place(low, high).ravel()
@@ -146,19 +147,22 @@ def resolved_grid(
         v, width = table[0], high - low
         lowest, highest = v.min(axis=1), v.max(axis=1)
         # A panel counts by its share of the one it was cut from, so that kinks are let go in time.
-        roots = np.searchsorted(low, edges[:-1])
-        root = np.searchsorted(edges, low, side="right") - 1
-        density = np.exp(np.minimum.reduceat(lowest, roots)[root, None] - v)
-        rows = [density, np.exp(v - np.maximum.reduceat(highest, roots)[root, None])]
+        roots, root = low.searchsorted(edges[:-1]), edges.searchsorted(low, "right") - 1
+        tested = np.empty((len(table) + 1, *v.shape))
+        tested[0] = np.exp(np.minimum.reduceat(lowest, roots)[root, None] - v)
+        tested[1] = np.exp(v - np.maximum.reduceat(highest, roots)[root, None])
         if resolve is not None:
-            rows.append(density * np.nan_to_num(table[1], posinf=0.0, neginf=0.0))
-        tested = np.array(rows)
-        sizes = np.add.reduceat((np.abs(tested) @ rule.weights) * width, roots, axis=1)
+            tested[2] = tested[0] * np.nan_to_num(table[1], posinf=0.0, neginf=0.0)
+        parts = np.abs(tested).dot(rule.weights) * width
+        sizes = np.add.reduceat(parts, roots, axis=1)
         if resolve is not None:
             sizes[2] += sizes[0] * np.median(sizes[2] / sizes[0]) + 1e-300
-        shares = (rule.roughness(tested) * width / sizes[:, root]).max(axis=0)
-        rounding = 8 * EPSILON * np.abs(highest) + (np.spacing(low) / np.diff(edges)[root]) ** 2
-        over = shares / (TOLERANCE + rounding)
+        sizes = sizes[:, root]
+        errors = rule.roughness(tested) * width / sizes
+        # Where the potential is resolved its exponential is analytic, and errors are squared.
+        errors[:2] = errors[:2] / ANALYTIC_SLACK + rule.roughness(v) * parts[:2] / sizes[:2]
+        rounding = 8 * EPSILON * np.abs(highest) + (np.spacing(low) / spans[root]) ** 2
+        over = errors.max(axis=0) / (TOLERANCE + rounding)
         return np.where(highest - lowest > MAX_FALL, np.maximum(over, 1e9), over)
 
     with np.errstate(all="ignore"):

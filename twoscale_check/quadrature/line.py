@@ -14,6 +14,7 @@ from .ends import IRRELEVANT, VANISHED, End, stub_width, undefined_in_mass
 from .estimate import Estimate
 from .grid import MAX_DEPTH, Grid, resolved_grid
 from .interval import Remainder, evaluated, integrate_panels
+from .panels import merged
 from .region import Integral, Integrand, Region, Terms
 from .survey import survey
 
@@ -115,7 +116,7 @@ class Line:
         with np.errstate(all="ignore"):
             edges = self._widened(edges, integrand, marks)
         if marks.size > self.marks.size or edges is not self._mass[1]:
-            edges = np.union1d(edges, marks[(marks > edges[0]) & (marks < edges[-1])])
+            edges = merged(edges, marks[(marks > edges[0]) & (marks < edges[-1])])
         return self._integrate(edges, integrand)[0]
 
     def _landmarks(self, host: "Line") -> Array:
@@ -129,8 +130,8 @@ class Line:
         low, high = self.ends[0].at, self.ends[1].at
         if edges[0] <= self.x[0] and edges[-1] >= self.x[-1]:
             return edges
-        x = np.concatenate([self.centre + self.scale * _PROBES, marks, self.x[[0, -1]]])
-        x = np.unique(x[(x >= self.x[0]) & (x <= self.x[-1])])
+        x = merged(self.centre + self.scale * _PROBES, marks, self.x[[0, -1]])
+        x = x[(x >= self.x[0]) & (x <= self.x[-1])]
         log_weight, factor, noise = evaluated(integrand, x)
         level = log_weight + np.log(
             (np.abs(factor) + noise) * (np.abs(x - self.centre) + self.scale)
@@ -148,9 +149,9 @@ class Line:
             return edges
         left, right = wider[wider < edges[0]][::2], wider[wider > edges[-1]][::-2][::-1]
         if left.size and first == 0:
-            left = np.union1d(left, self._closing(0, low))
+            left = merged(left, self._closing(0, low))
         if right.size and last == x.size - 1:
-            right = np.union1d(right, self._closing(1, high))
+            right = merged(right, self._closing(1, high))
         return np.concatenate([left, edges, right])
 
     def _closing(self, side: int, at: float) -> Array:
@@ -193,7 +194,7 @@ class Line:
         wanted[first : last + 1] = self.depth[first : last + 1] < depth
         low, high = self._hull(wanted)
         first, last = max(first, low), min(last, high)
-        edges = self._edges(first, last, self.depth[first : last + 1] / 7, stretch=0.75)
+        edges = self._edges(first, last, self.depth[first : last + 1] / 7, stretch=0.6)
         poles: list[float | None] = [None, None]
         for side, end in enumerate(self.ends):
             # The faster the density vanishes, the wider the stub whose mass is below rounding.
@@ -238,6 +239,6 @@ class Line:
                 closing = self._closing(side, self.ends[side].at)
                 inner = edges[:-1] if side else edges[1:]
                 inner = inner[inner < closing.min()] if side else inner[inner > closing.max()]
-                edges = np.union1d(inner, closing)
+                edges = merged(inner, closing)
         marks = self.marks[(self.marks > edges[0]) & (self.marks < edges[-1])]
-        return np.union1d(edges, marks) if marks.size else edges
+        return merged(edges, marks) if marks.size else edges

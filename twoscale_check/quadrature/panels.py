@@ -29,6 +29,7 @@ class Rule:
         inner -= top.deriv()(inner) / top.deriv(2)(inner)
         t = np.concatenate([[-1.0], inner, [1.0]])
         self.nodes: Array = (t + 1) / 2
+        self.ones: Array = np.ones(order)
         self.weights: Array = 1 / (order * (order - 1) * top(t) ** 2)
         # Each operator multiplies rows of values from the right.
         to_series = np.linalg.inv(legendre.legvander(t, order - 1))
@@ -39,7 +40,7 @@ class Rule:
 
     def roughness(self, values: Array) -> Array:
         """For each panel, about the largest error of the polynomial through its values."""
-        return np.asarray(np.abs(values @ self._highest) @ _ONES)
+        return np.asarray(np.abs(values @ self._highest).dot(self.ones[:3]))
 
     def place(self, low: Array, high: Array) -> Array:
         """The nodes of each panel. The ends move just inside, where a jump cannot mislead."""
@@ -62,12 +63,18 @@ class Rule:
         return moved
 
 
-_ONES = np.ones(3)
 rule_of_order = cache(Rule)
 
 
 def current_rule() -> Rule:
     return rule_of_order(27 if is_independent() else 24)
+
+
+def merged(*points: Array) -> Array:
+    """Sorted and distinct, at a fraction of the fixed cost of np.union1d."""
+    x = np.concatenate(points)
+    x.sort()
+    return x[np.concatenate([[True], x[1:] > x[:-1]])]
 
 
 def adapt(

@@ -14,6 +14,7 @@ from .panels import EPSILON
 from .samples import Samples
 
 _ROUND = np.outer(10.0 ** np.arange(-9, 13), np.arange(1, 10)).ravel()
+_ROUND = np.concatenate([_ROUND[_ROUND < 0.95], np.arange(10, 100) / 10, _ROUND[_ROUND >= 10]])
 ROUND_NUMBERS = np.concatenate([-_ROUND[::-1], [0.0], _ROUND])
 """The first probes: every scale, at the places where people put things."""
 FINE_STEP = 1 / 128
@@ -67,10 +68,11 @@ def survey(
         scan = centre + scale * (_FINE + offset)
         values = samples.add(scan)
         start = (scan.size - _FINE_COUNT) // 2
+        seen = samples.x.size
         marks += [_features(scan[start:-start], values[start:-start]), *_sharpen(samples)]
+        if samples.x.size > seen:
+            centre, scale = _bulk(samples)
     ends, x, v, gaps = judged_ends(samples, scale)
-    if near is None and len(marks) > 2:
-        centre, scale = _bulk(samples)
     return Survey(x, v, centre, scale, ends, np.concatenate([*marks, gaps]))
 
 
