@@ -108,7 +108,7 @@ def link_for(phi: Phi) -> Link:
 
 
 def domain_ladder(phi: Phi) -> Array:
-    """Increasing points in the domain of Φ, as near its ends as 1 - t and 1 + t keep their digits."""
+    """Increasing points in Φ's domain, as near its ends as 1 - t and 1 + t keep their digits."""
     low, high = phi.domain
     s = np.linspace(-18, 18, 1441)
     if math.isfinite(high - low):

@@ -34,7 +34,8 @@ def phi_sobolev_constant(subject: Measure | Kernel, phi: Phi, *, metric: Any = N
         raise ValueError(
             f"Φ = {phi} is not admissible: on its domain Φ'' must be positive and 1/Φ'' concave"
         )
-    if phi.power == 2 and phi.domain == SQUARE.domain:
+    if phi.domain == SQUARE.domain:
+        # Only a constant is positive and concave on the whole line, so Φ is quadratic.
         return replace(_constant(subject, SQUARE, "poincare", metric), kind="phi_sobolev")
     return _constant(subject, phi, "phi_sobolev", metric)
 

@@ -153,7 +153,7 @@ def behind_barrier(measure: Measure, power: float, side: int) -> Evidence | None
     top = int(depth[:well].argmax())
     if depth[top] < math.inf:
         foot = np.flatnonzero(depth[:top] <= max(depth[well], depth[0]))[-1]
-        g = _cheapest_step(line, *sorted((x[foot], x[well])), side)
+        g = _cheapest_step(line, x[[foot, well]], side)
         found = evidence_from(g, partial(remote_sides, measure, power, g))
         value = found.estimate.value
         slack = min(30 * math.exp(-rise[well]), 3.0) + (0.0 if power == 2 else 1e-6)
@@ -163,9 +163,9 @@ def behind_barrier(measure: Measure, power: float, side: int) -> Evidence | None
     return _across_gap(measure, power, side, x[[top - 1, after]], min(depth[[top - 1, after]]))
 
 
-def _cheapest_step(line: Line, low: float, high: float, side: int) -> Piecewise:
+def _cheapest_step(line: Line, ends: Array, side: int) -> Piecewise:
     """The step of least energy between two points has slope proportional to 1/p."""
-    grid = Line(negated(line.potential), low, high).grid()
+    grid = Line(negated(line.potential), ends.min(), ends.max()).grid()
     slope = np.exp(grid.log_density) * (2 * side - 1)
     values = grid.antiderivative(slope)
     start = values[0, 0] if side else values[-1, -1]

@@ -59,7 +59,7 @@ class Measure(Claimable, Functionals):
     def log_density(self, points: Array) -> Array:
         """On a batch of shape (n, dim): -inf outside the support, NaN where it overflows."""
         if self.dim == 1 and isinstance(line := self.region, Line):
-            return -self.log_normaliser.value - line.potential_at(points[:, 0])
+            return np.asarray(-self.log_normaliser.value - line.potential_at(points[:, 0]))
         inside = ((points >= self.support[:, 0]) & (points <= self.support[:, 1])).all(axis=1)
         values = np.full(len(points), math.inf)
         if inside.any():

@@ -163,7 +163,7 @@ def resolved_grid(
         errors[:2] = errors[:2] / ANALYTIC_SLACK + rule.roughness(v) * parts[:2] / sizes[:2]
         rounding = 8 * EPSILON * np.abs(highest) + (np.spacing(low) / spans[root]) ** 2
         over = errors.max(axis=0) / (TOLERANCE + rounding)
-        return np.where(highest - lowest > MAX_FALL, np.maximum(over, 1e9), over)
+        return np.asarray(np.where(highest - lowest > MAX_FALL, np.maximum(over, 1e9), over))
 
     with np.errstate(all="ignore"):
         refined, table = adapt(edges, sample, excess)

@@ -74,7 +74,7 @@ def merged(*points: Array) -> Array:
     """Sorted and distinct, at a fraction of the fixed cost of np.union1d."""
     x = np.concatenate(points)
     x.sort()
-    return x[np.concatenate([[True], x[1:] > x[:-1]])]
+    return np.asarray(x[np.concatenate([[True], x[1:] > x[:-1]])])
 
 
 def adapt(

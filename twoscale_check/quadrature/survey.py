@@ -32,7 +32,7 @@ def _ladder(*stretches: tuple[float, float]) -> Array:
     """sinh of an even ladder about zero, whose step changes at the end of each stretch."""
     starts = [0.0, *(end for end, _ in stretches)]
     steps = [np.arange(a + h / 2, b, h) for a, (b, h) in zip(starts, stretches, strict=False)]
-    return np.sinh(np.concatenate([-np.concatenate(steps)[::-1], *steps]))
+    return np.asarray(np.sinh(np.concatenate([-np.concatenate(steps)[::-1], *steps])))
 
 
 _FINE = _ladder((FINE_REACH, FINE_STEP), (16, 1 / 32), (36, 1 / 4))
@@ -82,7 +82,7 @@ def _find_any_mass(samples: Samples) -> None:
         if np.isfinite(samples.v).any():
             return
         distance = np.geomspace(1e-6, 1e8, 14 * per_decade)
-        inside = np.linspace(*np.clip([samples.low, samples.high], -1e5, 1e5), 40 * per_decade + 1)
+        inside = np.linspace(max(samples.low, -1e5), min(samples.high, 1e5), 40 * per_decade + 1)
         samples.add(np.concatenate([-distance, distance, inside]))
     if not np.isfinite(samples.v).any():
         point = samples.x[np.argmin(np.abs(samples.x))]
@@ -124,7 +124,7 @@ def _steep_wells(v: Array, rise: float = STEEP) -> Array:
     depth = np.maximum(-change[index], change[index + 1])
     steep = (depth > rise + 1e-12 * np.abs(v[index + 1])) & (depth < math.inf)
     index, depth = index[steep] + 1, depth[steep]
-    return index[np.argsort(v[index] - depth)[:MAX_WELLS]]
+    return np.asarray(index[np.argsort(v[index] - depth)[:MAX_WELLS]])
 
 
 def _bulk(samples: Samples) -> tuple[float, float]:
