@@ -1,0 +1,116 @@
+"""Coordinates that suit a density in several dimensions, and a fixed rule for it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arguments import Array
+
+_FAR_WALL = 40.0
+"""A wall this many standard deviations away need not lie along the axes of a frame."""
+
+
+class Rule(NamedTuple):
+    """Fixed nodes with probability weights, to fit or optimise on. It states no error."""
+
+    points: Array
+    weights: Array
+
+    @staticmethod
+    def from_logs(points: Array, log_weights: Array) -> "Rule":
+        kept = np.isfinite(log_weights)
+        weights = np.exp(log_weights[kept] - log_weights[kept].max(initial=-np.inf))
+        return Rule(points[kept][weights > 0], weights[weights > 0] / weights.sum())
+
+    def moments(self) -> tuple[Array, Array]:
+        mean = self.weights @ self.points
+        centred = self.points - mean
+        return mean, (centred.T * self.weights) @ centred
+
+    def heaviest(self, dropped: float) -> "Rule":
+        """Without the lightest nodes, of total weight `dropped`."""
+        ascending = np.sort(self.weights)
+        kept = self.weights >= ascending[np.searchsorted(np.cumsum(ascending), dropped)]
+        return Rule(self.points[kept], self.weights[kept] / self.weights[kept].sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """x = centre + axes @ z, where z stays in the box `limits`."""
+
+    centre: Array
+    axes: Array
+    limits: Array
+
+    def points(self, z: Array) -> Array:
+        points: Array = z @ self.axes.T + self.centre
+        return points
+
+    def coordinates(self, points: Array) -> Array:
+        z: Array = (points - self.centre) @ np.linalg.inv(self.axes).T
+        return z
+
+    @property
+    def log_volume(self) -> float:
+        return float(np.linalg.slogdet(self.axes)[1])
+
+
+def inside(points: Array, box: Array) -> Array:
+    within: Array = ((points >= box[:, 0]) & (points <= box[:, 1])).all(axis=-1)
+    return within
+
+
+def principal_axes(cov: Array) -> Array:
+    """Orthogonal columns A with A Aᵀ = cov, widest first, accurate whatever the units."""
+    spread = np.sqrt(np.diag(cov))
+    variances, turn = np.linalg.eigh(cov / np.outer(spread, spread))
+    root = spread[:, None] * turn * np.sqrt(np.maximum(variances, 1e-15))
+    axes: Array = root @ np.linalg.svd(root)[2].T
+    return axes
+
+
+def whitening_frame(mean: Array, cov: Array, support: Array, tolerated: float) -> Frame:
+    """Principal axes, except that near walls stay along the axes.
+
+    So do all coordinates if no correlation exceeds `tolerated`: kinks tend to lie along them.
+    """
+    spread = np.sqrt(np.diag(cov))
+    walled = (np.abs(support - mean[:, None]) < _FAR_WALL * spread[:, None]).any(axis=1)
+    correlation = cov / np.outer(spread, spread) - np.eye(len(mean))
+    aligned = walled | (np.abs(correlation).max() <= tolerated)
+    axes = np.diag(spread)
+    if not aligned.all():
+        free = ~aligned
+        slope = np.linalg.solve(cov[aligned][:, aligned], cov[aligned][:, free]).T
+        axes[np.ix_(free, aligned)] = slope * spread[aligned]
+        axes[np.ix_(free, free)] = principal_axes(
+            cov[free][:, free] - slope @ cov[aligned][:, free]
+        )
+    centre = np.where(aligned & (np.abs(mean) < spread), 0.0, mean)
+    walls = (support - centre[:, None]) / spread[:, None]
+    return Frame(centre, axes, np.where(aligned[:, None], walls, [-np.inf, np.inf]))
+
+
+@dataclass(frozen=True, eq=False)
+class Chart:
+    """Maps all of space onto a box: by the normal law between two walls, by exp from one."""
+
+    support: Array
+
+    def points(self, u: Array) -> tuple[Array, Array]:
+        """The images of u, and the logarithm of the derivative in each coordinate."""
+        points, log_slopes = u.copy(), np.zeros_like(u)
+        for axis in np.flatnonzero(np.isfinite(self.support).any(axis=1)):
+            (low, high), t = self.support[axis], u[:, axis]
+            if np.isfinite(high - low):
+                from scipy.special import ndtr
+
+                gap = (high - low) * ndtr(-np.abs(t))
+                points[:, axis] = np.where(t < 0, low + gap, high - gap)
+                log_slopes[:, axis] = np.log((high - low) / np.sqrt(2 * np.pi)) - t**2 / 2
+            else:
+                gap = np.exp(np.minimum(t, 300.0))
+                points[:, axis] = low + gap if np.isfinite(low) else high - gap
+                log_slopes[:, axis] = np.minimum(t, 300.0)
+        return points, log_slopes

@@ -1,0 +1,141 @@
+"""The search for the modes of a density in several dimensions."""
+
+from functools import cache
+
+import numpy as np
+
+from ..arguments import Array
+from ..errors import DefinitionError
+from ..functions.base import Function
+from .descent import RUNAWAY, Energy, Peaks, descend
+from .frame import Chart
+
+_FIRST_RADII = np.geomspace(1e-6, 1e8, 29)
+_FINE_RADII = np.geomspace(1e-6, 1e8, 400)
+_RADII = np.concatenate([np.geomspace(1, 1e3, 38), np.geomspace(1e3, 1e8, 18)[1:]])
+"""In widths of the peak from which the rays start."""
+_RAYS = 40
+_WALKERS = 24
+_SWEEPS = 4
+_NEGLIGIBLE = 200.0
+"""A peak is forgotten when its mass is below exp(-this) of the heaviest."""
+MAX_PEAKS = 48
+
+
+def find_peaks(potential: Function, chart: Chart) -> Peaks:
+    """The modes in the chart's coordinates, heaviest first."""
+    energy = charted_energy(potential, chart)
+    peaks = _distinct(descend(energy, _first_starts(potential, chart)))
+    for sweep in range(_SWEEPS):
+        _require_decay(energy, peaks)
+        origin = peaks.take([sweep % len(peaks.points)])
+        found = descend(energy, _starts_around(energy, origin, sweep), known=peaks)
+        count, peaks = len(peaks.points), _distinct(peaks.join(found))
+        if len(peaks.points) <= count:
+            break
+    _require_decay(energy, peaks)
+    return peaks
+
+
+def charted_energy(potential: Function, chart: Chart) -> Energy:
+    bounded = np.isfinite(chart.support).any()
+
+    def energy(u: Array) -> Array:
+        if bounded:
+            points, log_slopes = chart.points(u)
+            values = potential.values(points) - log_slopes.sum(axis=1)
+        else:
+            values = potential.values(u)
+        return np.where(np.isfinite(values), values, np.inf)
+
+    return energy
+
+
+@cache
+def directions(dim: int, count: int, seed: int = 0) -> Array:
+    """Unit vectors: the axes both ways, then `count` more, evenly spread in the plane."""
+    random = np.random.default_rng(seed)
+    if dim == 2:
+        angles = 2 * np.pi * (np.arange(count) + random.random()) / count
+        spread = np.column_stack([np.cos(angles), np.sin(angles)])
+    else:
+        spread = np.concatenate([np.ones((1, dim)), random.standard_normal((count - 1, dim))])
+    units = np.concatenate([np.eye(dim), -np.eye(dim), spread])
+    return np.asarray(units / np.linalg.norm(units, axis=1, keepdims=True))
+
+
+def _first_starts(potential: Function, chart: Chart) -> Peaks:
+    """The lowest point on each of a few rays from the origin."""
+    dim, energy = len(chart.support), charted_energy(potential, chart)
+    for rays, radii in ((4, _FIRST_RADII), (10 * _RAYS, _FINE_RADII)):
+        points = directions(dim, rays)[:, None] * radii[:, None]
+        heights = energy(points.reshape(-1, dim)).reshape(points.shape[:2])
+        lowest = heights.argmin(axis=1)
+        points, heights = points[np.arange(len(points)), lowest], heights.min(axis=1)
+        chosen = np.argsort(heights)[: min(4, np.isfinite(heights).sum())]
+        if chosen.size:
+            widths = np.maximum(radii[lowest[chosen]] / 4, 0.25)
+            return Peaks(points[chosen], widths[:, None, None] * np.eye(dim), heights[chosen])
+    fault = potential.fault(chart.points(np.zeros((1, dim)))[0][0])
+    raise DefinitionError(
+        f"the potential is not finite at any point tried{f' ({fault})' if fault else ''}; "
+        "if its support is small or far away, pass a box around it as support="
+    )
+
+
+def _starts_around(energy: Energy, origin: Peaks, seed: int) -> Peaks:
+    """Dips along rays from a peak, and points at several distances whatever their height."""
+    dim, shape = origin.points.shape[1], origin.shapes[0]
+    rays = directions(dim, _RAYS * min(dim - 1, 4), seed) @ shape.T
+    points = origin.points[0] + rays[:, None] * _RADII[:, None]
+    heights = energy(points.reshape(-1, dim)).reshape(points.shape[:2])
+    dips = np.zeros(heights.shape, dtype=bool)
+    dips[:, 1:] = heights[:, 1:] + 1e-9 * np.abs(heights[:, 1:]) < heights[:, :-1]
+    dips[:, :-1] &= heights[:, :-1] <= heights[:, 1:]
+    # The lowest dip at each distance, so that one near valley cannot use up the walkers.
+    lowest = np.where(dips, heights, np.inf).argmin(axis=0)
+    rings = np.flatnonzero(dips.any(axis=0))
+    rings = rings[np.argsort(heights[lowest[rings], rings])][:_WALKERS]
+    blind = np.arange(min(_WALKERS, 4 * dim))
+    ray = np.concatenate([lowest[rings], -1 - blind * (len(rays) // len(blind))])
+    ring = np.concatenate([rings, np.array([8, 12, 16, 24])[blind % 4]])
+    starts = Peaks(points[ray, ring], np.tile(shape, (len(ray), 1, 1)), heights[ray, ring])
+    return starts.take(np.isfinite(starts.heights))
+
+
+def _distinct(peaks: Peaks) -> Peaks:
+    peaks = peaks.take(np.argsort(peaks.heights))
+    close = peaks.distances(peaks.points) < 1
+    kept: list[int] = []
+    for index in range(len(close)):
+        if not close[index, kept].any():
+            kept.append(index)
+    masses = peaks.take(kept).log_masses
+    order = np.argsort(-masses)[:MAX_PEAKS]
+    return peaks.take(kept).take(order[masses[order] >= masses.max() - _NEGLIGIBLE])
+
+
+def _require_decay(energy: Energy, peaks: Peaks) -> None:
+    """Refuse a density whose walkers ran away, or that is as high far out as at its peak."""
+    dim = peaks.points.shape[1]
+    reach = np.abs(peaks.points[0]).max() + np.abs(peaks.shapes[0]).max()
+    rays = directions(dim, 4) @ peaks.shapes[0].T
+    if reach < RUNAWAY:
+        far, farther = (energy(peaks.points[0] + radius * rays) for radius in (1e5, 1e7))
+        # The mass of a shell grows unless the potential gains dim * log(radius).
+        if not (farther - far < dim * np.log(1e2) * (1 + 1e-9)).all():
+            return
+    near = energy(directions(dim, 4))
+    raise not_normalisable(falls=bool(peaks.heights[0] < near.min() - 1e3))
+
+
+def not_normalisable(falls: bool = False) -> DefinitionError:
+    if falls:
+        return DefinitionError(
+            "exp(-potential) cannot be normalised: the potential falls without bound. If this is "
+            "a log density, negate it or use Measure.from_log_density"
+        )
+    return DefinitionError(
+        "exp(-potential) cannot be normalised: it does not decay fast enough in some direction. "
+        "Check the sign, that dim is right and every coordinate is used, or pass support="
+    )

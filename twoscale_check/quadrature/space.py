@@ -1,0 +1,229 @@
+"""Regions in two dimensions and more: meshed up to three, and sampled beyond."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ..arguments import Array
+from ..errors import DefinitionError
+from ..evaluation import is_independent, per_evaluation
+from ..functions.base import Function
+from .cells import nodes_in, unit_rule
+from .cubature import Boxes, Cubature, tiled
+from .descent import Energy, Peaks
+from .estimate import Estimate
+from .frame import Chart, Frame, Rule, inside, whitening_frame
+from .intervals import EPSILON
+from .peaks import charted_energy, find_peaks, not_normalisable
+from .proposal import Proposal, fitted, laplace
+from .region import Integral, Integrand, Region, Terms
+from .sampling import REPLICATES, Replicate, replicate_size, sampled_integrals, stream
+
+MAX_MESHED_DIM = 3
+_CORE_EDGES = {
+    2: np.array([-8.0, -4.0, -2.0, 0.0, 2.0, 4.0, 8.0]),
+    3: np.array([-7.0, -2.0, 2.0, 7.0]),
+}
+"""In standard deviations."""
+_OTHER_NODES = 1.0713, 0.1379
+"""The stretch and shift of the cells in a confirmation."""
+_CORRELATION = 0.4
+_BULK = 12.0
+"""The bulk is where the density is above exp(-this) of its level at a typical point."""
+_GUARD = 1 / 16
+_RULE_REPLICATES = 8
+_FIT, _RULE, _INTEGRATE = range(3)
+
+
+def locate_in_space(potential: Function, support: Array) -> "Space":
+    """Find where exp(-potential) has its mass."""
+    chart = Chart(support)
+    with np.errstate(all="ignore"):
+        charted = find_peaks(potential, chart)
+        points, log_slopes = chart.points(charted.points)
+        shapes = np.exp(log_slopes)[:, :, None] * charted.shapes
+        peaks = Peaks(points, shapes, charted.heights + log_slopes.sum(axis=1))
+        if len(support) <= MAX_MESHED_DIM:
+            return _meshed(potential, support, peaks)
+        energy = charted_energy(potential, chart)
+        proposal = fitted(lambda u: -energy(u), laplace(charted), stream(_FIT))
+        space = Sampled(potential.values, chart, peaks, proposal.guarded(_GUARD))
+        space.log_normaliser = _log_mass(space.integrate(_density(potential.values)))
+        return space
+
+
+def gaussian_region(mean: Array, cholesky: Array) -> "Space":
+    """The region of the normalised Gaussian density, which needs no search."""
+    dim = len(mean)
+    support = np.full((dim, 2), [-np.inf, np.inf])
+    height = float(np.log(np.abs(np.diag(cholesky))).sum() + dim / 2 * math.log(2 * math.pi))
+    peaks = Peaks(mean[None], cholesky[None], np.array([height]))
+
+    def energy(points: Array) -> Array:
+        z = np.linalg.solve(cholesky, (points - mean).T)
+        return np.asarray(height + (z**2).sum(axis=0) / 2)
+
+    space: Space
+    if dim <= MAX_MESHED_DIM:
+        frame = whitening_frame(mean, cholesky @ cholesky.T, support, _CORRELATION)
+        space = Meshed(energy, support, peaks, frame, _core(frame))
+    else:
+        space = Sampled(energy, Chart(support), peaks, laplace(peaks))
+    space.log_normaliser = Estimate(0.0, EPSILON * (dim + abs(height)))
+    return space
+
+
+class Space:
+    """What both kinds of region know about their density."""
+
+    log_normaliser: Estimate
+    support: Array
+    peaks: Peaks
+    energy: Energy
+
+    def integrate(
+        self, integrand: Integrand, *, others: Sequence[Region] = (), breaks: Sequence[float] = ()
+    ) -> list[Integral]:
+        raise NotImplementedError
+
+    def nodes(self) -> Replicate:
+        """Points that resolve the density, and the logarithms of their Lebesgue weights."""
+        raise NotImplementedError
+
+    @per_evaluation
+    def _weighed(self) -> tuple[Rule, Rule]:
+        points, log_weights = self.nodes()
+        with np.errstate(all="ignore"):
+            levels = np.where(inside(points, self.support), -self.energy(points), -np.inf)
+            logs = np.where(np.isfinite(levels), log_weights + levels, -np.inf)
+            if not np.isfinite(logs).any():
+                raise DefinitionError(
+                    "the potential is finite only on a set without volume; "
+                    "write the measure in coordinates on that set"
+                )
+            typical = np.average(
+                np.where(logs > -np.inf, levels, 0), weights=np.exp(logs - logs.max())
+            )
+            bulk = np.where(levels > typical - _BULK - len(self.support), logs, -np.inf)
+            return Rule.from_logs(points, logs).heaviest(1e-16), Rule.from_logs(points, bulk)
+
+    @property
+    def rule(self) -> Rule:
+        return self._weighed[0]
+
+    @cached_property
+    def moments(self) -> tuple[Array, Array]:
+        """The mean and covariance of the bulk, which are finite whatever the tails."""
+        return self._weighed[1].moments()
+
+
+class Meshed(Space):
+    """Cells that resolve the density, from which each integral starts."""
+
+    def __init__(self, energy: Energy, support: Array, peaks: Peaks, frame: Frame, boxes: Boxes):
+        self.energy, self.support, self.peaks = energy, support, peaks
+        self.frame, self.boxes = frame, boxes
+
+    def integrate(
+        self, integrand: Integrand, *, others: Sequence[Region] = (), breaks: Sequence[float] = ()
+    ) -> list[Integral]:
+        peaks = [other.peaks for other in others if isinstance(other, Space)]
+        return Cubature(integrand, self.frame, self.support).run(self.boxes, peaks)
+
+    def nodes(self) -> Replicate:
+        low, high = self.boxes
+        weights = np.outer((high - low).prod(axis=1), unit_rule(len(self.support))[1])
+        return self.frame.points(nodes_in(low, high)), np.log(
+            weights.ravel()
+        ) + self.frame.log_volume
+
+
+class Sampled(Space):
+    """A proposal in the coordinates of a chart, from which each integral draws."""
+
+    def __init__(self, energy: Energy, chart: Chart, peaks: Peaks, proposal: Proposal) -> None:
+        self.energy, self.support, self.peaks = energy, chart.support, peaks
+        self.chart, self.proposal = chart, proposal
+
+    def integrate(
+        self, integrand: Integrand, *, others: Sequence[Region] = (), breaks: Sequence[float] = ()
+    ) -> list[Integral]:
+        alike = [
+            other.proposal
+            for other in others
+            if isinstance(other, Sampled) and np.array_equal(other.support, self.support)
+        ]
+        proposal = self.proposal
+        for count, other in enumerate(alike, start=2):
+            proposal = proposal.joined(other, 1 / count)
+        if alike:
+            return sampled_integrals(integrand, self._draws(proposal, REPLICATES, _INTEGRATE))
+        return sampled_integrals(integrand, self._replicates)
+
+    @per_evaluation
+    def _replicates(self) -> list[Replicate]:
+        return list(self._draws(self.proposal, REPLICATES, _INTEGRATE))
+
+    def nodes(self) -> Replicate:
+        points, log_weights = zip(*self._draws(self.proposal, _RULE_REPLICATES, _RULE), strict=True)
+        return np.concatenate(points), np.concatenate(log_weights) - math.log(_RULE_REPLICATES)
+
+    def _draws(self, proposal: Proposal, count: int, purpose: int) -> Iterator[Replicate]:
+        random = stream(purpose)
+        for _ in range(count):
+            u, log_weights = proposal.draw(replicate_size(len(self.support)), random)
+            points, log_slopes = self.chart.points(u)
+            yield points, log_weights + log_slopes.sum(axis=1)
+
+
+def _density(energy: Energy) -> Integrand:
+    return lambda points: Terms(-energy(points))
+
+
+def _core(frame: Frame) -> Boxes:
+    stretch, shift = _OTHER_NODES if is_independent() else (1.0, 0.0)
+    core, edges = _CORE_EDGES[len(frame.limits)] * stretch + shift, []
+    for low, high in frame.limits:
+        within = core[(core > low + 0.5) & (core < high - 0.5)]
+        walls = [wall for wall in (low, high) if abs(wall) < core[-1] + 2]
+        edges.append(np.unique([*within, *walls]))
+    return tiled(edges)
+
+
+def _meshed(potential: Function, support: Array, peaks: Peaks) -> Meshed:
+    """Integrate roughly in the frame of the peaks, and again until the frame fits the mass."""
+    shares = np.exp(peaks.log_masses - peaks.log_masses.max())
+    mean, cov = Rule(peaks.points, shares / shares.sum()).moments()
+    cov = cov + np.einsum("k,kij,klj->il", shares / shares.sum(), peaks.shapes, peaks.shapes)
+    for _ in range(6):
+        frame = whitening_frame(mean, cov, support, _CORRELATION)
+        space = Meshed(potential.values, support, peaks, frame, _core(frame))
+        _adapt(space, rough=1e-2)
+        mean, cov = Meshed(space.energy, support, peaks, frame, space.boxes).moments
+        whitener = np.linalg.inv(frame.axes)
+        variances = np.linalg.eigvalsh(whitener @ cov @ whitener.T)
+        if variances[0] > 0.3 and variances[-1] < 3 and np.abs(frame.coordinates(mean)).max() < 1.5:
+            break
+        cov = cov + 1e-6 * frame.axes @ frame.axes.T
+    _adapt(space, rough=0.0)
+    return space
+
+
+def _adapt(space: Meshed, rough: float) -> None:
+    cubature = Cubature(_density(space.energy), space.frame, space.support, rough)
+    space.log_normaliser = _log_mass(cubature.run(space.boxes, [space.peaks]))
+    space.boxes = cubature.cells[:2]
+
+
+def _log_mass(integrals: list[Integral]) -> Estimate:
+    (mass,) = integrals
+    if mass.scaled.value == math.inf:
+        raise not_normalisable()
+    if "not a number" in (mass.scaled.doubt or ""):
+        raise DefinitionError(
+            f"{(mass.scaled.doubt or '').replace('integrand', 'potential')}, where the density is "
+            "not negligible; return inf outside the support, or pass support="
+        )
+    return mass.log()
