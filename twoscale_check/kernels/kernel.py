@@ -77,7 +77,7 @@ class Kernel(Claimable):
     def log_density(self, x: Array, y: Array) -> Array:
         """log p_y(x) on batches, -inf outside the support."""
         result = np.empty(max(len(x), len(y)))
-        for point, rows, xs in _by_current_point(x, y):
+        for point, rows, xs in by_current_point(x, y):
             result[rows] = self.at(point).log_density(xs)
         return result
 
@@ -85,7 +85,7 @@ class Kernel(Claimable):
         """∇_y log p_y(x) = E ∇_y G - ∇_y G on batches."""
         slope, error = self.potential.gradient(x, y, argnum=1)
         value, error = -slope, error + np.zeros_like(slope)
-        for point, rows, _ in _by_current_point(x, y):
+        for point, rows, _ in by_current_point(x, y):
             mean = self._mean_slope(point)
             value[rows] += mean.value
             error[rows] += mean.error
@@ -128,7 +128,7 @@ class Kernel(Claimable):
         return f"<{type(self).__name__} dim={self.dim}{y_dim}>"
 
 
-def _by_current_point(x: Array, y: Array) -> list[tuple[Array, Array, Array]]:
+def by_current_point(x: Array, y: Array) -> list[tuple[Array, Array, Array]]:
     """Each distinct y, the rows where it occurs and the x in those rows."""
     count = max(len(x), len(y))
     x = np.broadcast_to(x, (count, x.shape[1]))
