@@ -78,9 +78,7 @@ class Mixing:
     def log_density(self, x: Array) -> tuple[Array, Array]:
         """The logarithm of the integral and its error; NaN where the range of y is too short."""
         with np.errstate(all="ignore"):
-            (log_scale,), (value,), (error,) = self._integrals(x, None)
-            values = log_scale + np.log(value)
-            errors = np.where(value > 0, -np.log1p(-np.minimum(error / value, 1 - 1e-9)), 0.0)
+            values, errors = self._integrals(x, None).logarithms()
             if self.rho.dim == 1:
                 values[self._at_open_ends(x) > values - CUT_OFF] = np.nan
         return values, errors
@@ -136,7 +134,7 @@ class Mixing:
         region: Any = self.rho.region
         y = np.unique(y, axis=0)
         levels = np.nan_to_num(self.rho.log_density(y), nan=-np.inf)
-        bulk = np.array([[region.centre]]) if self.rho.dim == 1 else region.mean[None]
+        bulk = np.array([[region.centre]]) if self.rho.dim == 1 else region.moments[0][None]
         if levels.max() > self.rho.log_density(bulk)[0] - BULK_DEPTH / 2:
             raise DefinitionError(
                 f"the kernel cannot be evaluated at y = {y[levels.argmax()]}, where the mixing "
@@ -296,9 +294,9 @@ class Blend(Normalised):
             around = region.centre + region.scale * np.array([[0.0], [-0.7], [0.7]])
             around, modes = around.clip(region.x[0], region.x[-1]), region.modes[:, None]
         else:
-            steps = 0.7 * np.linalg.cholesky(region.cov).T
+            steps = 0.7 * np.linalg.cholesky(region.moments[1]).T
             around, modes = (
-                region.mean + np.vstack([0 * steps[0], steps, -steps]),
+                region.moments[0] + np.vstack([0 * steps[0], steps, -steps]),
                 region.peaks.points,
             )
         modes = modes if len(modes) > 1 else modes[:0]

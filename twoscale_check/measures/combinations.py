@@ -83,6 +83,11 @@ class Product(Derived):
         found = [
             [[line_of(m).low, line_of(m).high]] if m.dim == 1 else m.support for m in self.factors
         ]
+        if self.dim == len(self.factors) <= 3:
+            from ..quadrature.tensor import tensor_region
+
+            lines = [line_of(factor) for factor in self.factors]
+            return tensor_region(self.potential.values, lines, self.log_normaliser)
         return locate(self.potential, np.vstack(found))
 
     @per_evaluation

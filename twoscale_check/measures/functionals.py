@@ -146,7 +146,7 @@ class _Observable:
         integrals = self.measure.integrate(terms, (*self.f.breaks, *seen))
         probability, *moments = (integral.estimate().value for integral in integrals)
         point = strays[np.abs(strays - np.divide(moments, probability)).sum(axis=1).argmin()][None]
-        if probability <= NEGLIGIBLE_MASS or self.f.fault(point[0]):
+        if probability <= NEGLIGIBLE_MASS:
             return
         value = self.f.values(point)[0]
         cause = (

@@ -109,7 +109,7 @@ def edge_points(measure: Measure, around: Measure, side: int = 1) -> list[Array]
         box, centre, scale = np.array([[region.low, region.high]]), np.zeros(1), [region.scale]
     elif np.isfinite(measure.support).any():
         host: Any = around.region
-        box, centre, scale = measure.support, host.mean, np.sqrt(np.diag(region.cov))
+        box, centre, scale = measure.support, host.moments[0], np.sqrt(np.diag(region.moments[1]))
     else:
         return []
     batches = []

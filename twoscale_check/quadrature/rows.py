@@ -34,6 +34,13 @@ class RowIntegrals(NamedTuple):
     value: Array
     error: Array
 
+    def logarithms(self) -> tuple[Array, Array]:
+        """The logarithm of each row's first integral, which is positive, and its error."""
+        log_scale, value, error = (field[0] for field in self)
+        with np.errstate(all="ignore"):
+            errors = np.where(value > 0, -np.log1p(-np.minimum(error / value, 1 - 1e-9)), 0.0)
+            return log_scale + np.log(value), errors
+
 
 class _Panels(NamedTuple):
     """Sums over each panel in units of exp(log_scale), all of shape (k, panels)."""

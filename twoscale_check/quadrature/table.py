@@ -33,8 +33,9 @@ class Table:
         self._values = np.where(self._filled[:, None], np.where(finite, values, lowest), 0.0)
         self._series = self._values @ rule.series
         rounding = 64 * EPSILON * np.abs(self._values).max(axis=1)
-        inherited = 2 * np.where(finite, errors, 1.0).max(axis=1)
-        self._errors = rule.roughness(self._values) + rounding + inherited
+        self._own_errors = rule.roughness(self._values) + rounding
+        self._nodes = rule.place(edges[:-1], edges[1:]).ravel()
+        self._inherited = np.where(finite, errors, 1.0).ravel()
 
     def values(self, x: Array) -> Array:
         panel = self._panel(x)
@@ -43,7 +44,9 @@ class Table:
         return np.where((x >= self.edges[0]) & (x <= self.edges[-1]), values, np.nan)
 
     def errors(self, x: Array) -> Array:
-        return np.asarray(self._errors[self._panel(x)])
+        return np.asarray(
+            self._own_errors[self._panel(x)] + np.interp(x, self._nodes, self._inherited)
+        )
 
     def slopes(self, x: Array) -> tuple[Array, Array]:
         """The derivative and its error, which Markov's inequality bounds."""
@@ -67,8 +70,10 @@ def ladder(centre: float, scale: float, low: float, high: float) -> Array:
     return np.concatenate([[low], edges[(edges - margin > low) & (edges + margin < high)], [high]])
 
 
-def tabulated(function: Noisy, edges: Array, graded: bool = True) -> Table:
-    """Refine the edges. If `graded`, less is asked where a density would underflow."""
+def tabulated(
+    function: Noisy, edges: Array, depth_at: Callable[[Array], Array] | None = None
+) -> Table:
+    """Refine the edges, asking less the deeper a point lies: by default, below the top value."""
     rule = current_rule()
 
     def sample(low: Array, high: Array) -> Array:
@@ -81,7 +86,9 @@ def tabulated(function: Noisy, edges: Array, graded: bool = True) -> Table:
         values, errors = table
         finite = np.isfinite(values)
         highest = np.where(finite, values, -np.inf).max(axis=1)
-        depth = (highest.max() - highest) * graded
+        depth = highest.max() - highest
+        if depth_at is not None:
+            depth = depth_at(rule.place(low, high)).min(axis=1)
         allowed = TOLERANCE * np.where(depth > MAX_DEPTH, 1e3 * depth, 1 + depth)
         allowed += 8 * np.median(
             np.where(finite, errors + 16 * EPSILON * np.abs(values), 0.0), axis=1

@@ -1,0 +1,248 @@
+"""The stationary law of a chain: in closed form if it is linear and Gaussian, else on the line."""
+
+import math
+from functools import reduce
+
+import numpy as np
+from scipy.linalg import lu_factor, lu_solve, solve_discrete_lyapunov
+
+from ..arguments import Array
+from ..errors import DefinitionError, Inconclusive
+from ..evaluation import check_time
+from ..functions.base import Function
+from ..measures.blend import Conditional, Mixing, Normalised, Tabulated, line_of
+from ..measures.derived import Derived
+from ..measures.gaussian import Gaussian
+from ..measures.measure import Measure
+from ..quadrature.panels import current_rule
+from ..quadrature.table import Table
+from .composed import ComposedKernel
+from .kernel import Kernel
+from .transition import gaussian_form, linear_form, transition
+
+MAX_NODES, CHEAP_NODES = 3000, 500
+NEEDED_DEPTH, WANTED_DEPTH = 45.0, 250.0
+"""How far below its peak the density must be at the window's ends, and should be if it is cheap."""
+PANEL_WIDTH = 5.0
+"""In standard deviations of one step."""
+ACCURACY = 1e-10
+CORRECTIONS = 6
+ESCAPED = 1e100
+
+
+def stationary_law(kernel: Kernel) -> Measure:
+    if linear := linear_form(kernel):
+        matrix, offset, cov = linear
+        radius = np.abs(np.linalg.eigvals(matrix)).max()
+        if radius >= 1 - 1e-14:
+            raise _none(
+                f"its mean is linear with spectral radius {radius:.6g}, which is not below 1"
+            )
+        mean = np.linalg.solve(np.eye(kernel.dim) - matrix, offset)
+        return Gaussian(mean, solve_discrete_lyapunov(matrix, cov))
+    return Stationary(kernel)
+
+
+def _none(cause: str) -> DefinitionError:
+    return DefinitionError(
+        f"the chain has no stationary law: {cause}. Use a smaller step or a potential with a "
+        "Lipschitz gradient, or ask for the law after a number of steps with kernel.iterate"
+    )
+
+
+class Stationary(Normalised):
+    def __init__(self, kernel: Kernel) -> None:
+        if kernel.dim > 1:
+            raise Inconclusive(
+                "the stationary law is computed in one dimension, and above that only for a "
+                f"linear Gaussian kernel; this kernel has {kernel.dim} dimensions"
+            )
+        self.kernel = kernel
+        super().__init__(Tabulated(self._tabulate, kernel.support), support=kernel.support)
+
+    def _tabulate(self) -> tuple[Table, tuple[float, float]]:
+        with np.errstate(all="ignore"):
+            _reject_escape(self.kernel)
+            window = _grown(self.kernel)
+            while True:
+                table = window.corrected()
+                if window.error(table) < 100 * ACCURACY or 2 * window.x.size > MAX_NODES / 2:
+                    return table, window.near
+                window = _Window(self.kernel, window.ends, window.width / 2)
+
+    def __repr__(self) -> str:
+        return f"{self.kernel!r}.stationary()"
+
+
+def _reject_escape(kernel: Kernel) -> None:
+    """With noise of a fixed size, a mean that runs away from far points takes the chain along."""
+    gaussian = gaussian_form(kernel)
+    if gaussian is None or isinstance(gaussian.cov, Function):
+        return
+    starts = np.outer([-1.0, 1.0], 10.0 ** np.arange(9)).reshape(-1, 1)
+    y = np.where(np.isfinite(gaussian.mean.values(starts)), starts, 0.0)
+    for _ in range(40):
+        moved = gaussian.mean.values(y)
+        y = np.where(
+            np.abs(y) > ESCAPED, y, np.where(np.isfinite(moved), moved, 2 * ESCAPED * (y != 0))
+        )
+    escaping = starts[np.abs(y) > 1e6 * np.maximum(np.abs(starts), 1e8)]
+    if escaping.size:
+        start = escaping[np.abs(escaping).argmin()]
+        raise _none(f"from y = {start:g} its mean runs off to infinity")
+
+
+def _stages(kernel: Kernel) -> list[Kernel]:
+    if isinstance(kernel, ComposedKernel):
+        return [*_stages(kernel.first), *_stages(kernel.second)]
+    return [kernel]
+
+
+def _resting_point(kernel: Kernel) -> tuple[float, float]:
+    """A point that a step hardly moves, and the smallest scale of a step near it."""
+
+    def step(y: float) -> tuple[float, float]:
+        scales = []
+        for stage in _stages(kernel):
+            law = stage.at(y)
+            y, scale = law.near or (line_of(law).centre, line_of(law).scale)
+            scales.append(scale)
+        return y, min(scales)
+
+    low, high = kernel.support[0]
+    y = step(float(np.clip(0.0, *np.clip(kernel.y_range[0], low + 1e-3, high - 1e-3))))[0]
+    for _ in range(30):
+        moved, scale = step(y)
+        if abs(moved - y) < 0.1 * scale:
+            break
+        # Aitken's extrapolation, where the steps shrink.
+        ratio = (step(moved)[0] - moved) / (moved - y)
+        y = (
+            float(np.clip(y + (moved - y) / (1 - ratio), low, high))
+            if -1 < ratio < 0.999
+            else moved
+        )
+    return y, scale
+
+
+def _grown(kernel: Kernel) -> "_Window":
+    """A window that is widened until the stationary density is negligible at both ends."""
+    centre, scale = _resting_point(kernel)
+    ends, support = centre + 5 * PANEL_WIDTH * scale * np.array([-1.0, 1.0]), kernel.support[0]
+    if len(_stages(kernel)) > 1:
+        support = np.array([-math.inf, math.inf])
+    window = _Window(kernel, ends.clip(*support), PANEL_WIDTH * scale)
+    while True:
+        depth = np.where(window.ends == support, math.inf, window.end_depths)
+        short = depth < (WANTED_DEPTH if window.x.size < CHEAP_NODES / 1.5 else NEEDED_DEPTH)
+        if not short.any():
+            return window
+        growth = np.ptp(window.ends) * np.array([-1.0, 1.0]) * np.where(depth < 20, 0.5, 0.25)
+        ends = (window.ends + growth * short).clip(*support)
+        if np.ptp(ends) / np.ptp(window.ends) * window.x.size > MAX_NODES:
+            raise Inconclusive(
+                f"no stationary law was found: the chain's mass still reaches the ends of "
+                f"[{window.ends[0]:.4g}, {window.ends[1]:.4g}]. Either there is no stationary "
+                "law, as for a random walk, or it is too wide for steps of this size"
+            )
+        window = _Window(kernel, ends, window.width)
+
+
+class _Window:
+    """The chain on the nodes of even panels between two ends, by Nyström's method."""
+
+    def __init__(self, kernel: Kernel, ends: Array, width: float) -> None:
+        check_time()
+        self.kernel, self.ends, self.width, self.rule = kernel, ends, width, current_rule()
+        self.edges = np.linspace(*ends, math.ceil(np.ptp(ends) / width - 1e-9) + 1)
+        self.edges = np.union1d(self.edges, kernel.support[0].clip(*ends))
+        self.x = self.rule.place(self.edges[:-1], self.edges[1:]).ravel()
+        self.weights = np.outer(np.diff(self.edges), self.rule.weights).ravel()
+        even = Measure(lambda y: 0 * y[0], support=ends)
+        self.stages = [transition(stage, even) for stage in _stages(kernel)]
+        matrices = [self._matrix(stage) for stage in self.stages]
+        self.mass = self._fixed_point(reduce(lambda first, second: second @ first, matrices))
+        passing, depths = self.mass, []
+        for matrix in matrices:
+            passing = matrix @ passing
+            density = passing / self.weights
+            depths.append(np.log(density.max() / np.maximum(density[[0, -1]], 0.0)))
+        self.end_depths: Array = np.nan_to_num(np.min(depths, axis=0), posinf=700.0)
+
+    @property
+    def near(self) -> tuple[float, float]:
+        centre = float(self.mass @ self.x)
+        return centre, math.sqrt(self.mass @ (self.x - centre) ** 2)
+
+    def _matrix(self, stage: Conditional) -> Array:
+        """Column j holds the chances of moving from node j to each node."""
+        points, which = self.x[:, None], np.zeros(self.x.size, dtype=int)
+        level = np.nan_to_num(stage.log_density(points, points[None], which)[0], nan=-np.inf)
+        inside = (self.x >= stage.support[0, 0]) & (self.x <= stage.support[0, 1])
+        matrix = np.exp(level) * (self.weights * inside)[:, None]
+        staying = matrix.sum(axis=0)
+        return np.asarray(matrix / np.where(staying > 0.9, staying, 1.0))
+
+    def _fixed_point(self, matrix: Array) -> Array:
+        """Pinning one node leaves an M-matrix, whose solution is accurate even in the tails."""
+        guess = self.weights
+        for _ in range(30):
+            guess = matrix @ guess
+        self._pin = int(guess.argmax())
+        for _ in range(2):
+            system = np.eye(self.x.size) - matrix
+            system[self._pin] = system[:, self._pin] = 0.0
+            system[self._pin, self._pin] = 1.0
+            self._factors = lu_factor(system, check_finite=False)
+            mass = np.abs(self._solved(matrix[:, self._pin]))
+            mass[self._pin] = 1.0
+            if mass.max() < 100:
+                break
+            pinned, self._pin = self._pin, int(mass.argmax())
+        else:
+            self._pin = pinned
+        return np.asarray(mass / mass.sum())
+
+    def _solved(self, source: Array) -> Array:
+        source = np.where(np.arange(source.size) == self._pin, 0.0, source)
+        return np.asarray(lu_solve(self._factors, source, check_finite=False))
+
+    def corrected(self) -> Table:
+        """Remove the rule's error by taking exact steps, and bound what is left of it."""
+        mass = self.mass
+        for _ in range(CORRECTIONS):
+            mass = mass / mass.sum()
+            moved, slack = self._exact_step(self._table(mass, np.zeros_like(mass)))
+            change = self._solved(np.where(np.isfinite(moved), moved - mass, 0.0))
+            mass = np.maximum(mass + change, mass / 2)
+            if np.abs(change).sum() < ACCURACY:
+                break
+        error = np.abs(change) + np.abs(self._solved(np.nan_to_num(slack) * mass))
+        density, open_ends = mass / self.weights, self.ends != self.kernel.support[0]
+        # What would have come in from beyond the window is at most what leaves it.
+        inflow = density.max() * np.exp(-self.end_depths[open_ends]).sum()
+        self.mass = mass / mass.sum()
+        return self._table(self.mass, error / mass + error.sum() + 10 * inflow / density)
+
+    def _exact_step(self, table: Table) -> tuple[Array, Array]:
+        law: Measure = _tabulated_law(table, self.near)
+        for stage in self.stages:
+            values, errors = Mixing(stage, law).log_density(self.x[:, None])
+            values = values + law.log_normaliser.value
+            if stage is not self.stages[-1]:
+                passing = self._table(np.exp(values) * self.weights, errors)
+                law = _tabulated_law(passing, self.near)
+        return np.exp(values) * self.weights, errors
+
+    def _table(self, mass: Array, errors: Array) -> Table:
+        shape = -1, self.rule.nodes.size
+        values = np.log(np.maximum(mass / self.weights, 1e-300))
+        return Table(self.rule, self.edges, values.reshape(shape), errors.reshape(shape))
+
+    def error(self, table: Table) -> float:
+        return float(self.mass @ np.minimum(table.errors(self.x), 1.0))
+
+
+def _tabulated_law(table: Table, near: tuple[float, float]) -> Measure:
+    support = table.edges[None, [0, -1]]
+    return Derived(Tabulated(lambda: (table, near), support), support=support)
