@@ -1,7 +1,7 @@
 """Kernels that add Gaussian noise to a function of the current point."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from ..arguments import MAX_DIM, Array, checked_dim, checked_matrix, checked_positive
 from ..errors import DefinitionError
 from ..functions.base import Derivative, Function
-from ..functions.derivatives import gradient_function, vjp
+from ..functions.derivatives import gradient_function
 from ..functions.differences import aligned
 from ..functions.user import as_function
 from ..measures.gaussian import Gaussian
@@ -122,6 +122,11 @@ class _Potential(Function):
         quadratic = anp.dot(gap, anp.dot(anp.linalg.inv(cov), gap))
         return (quadratic + anp.linalg.slogdet(cov)[1]) / 2 + self._constant
 
+    @property
+    def batched(self) -> bool:
+        cov = self._kernel.cov
+        return self._kernel.mean.batched and (not isinstance(cov, Function) or cov.batched)
+
     def _whitened(self, x: Array, y: Array) -> tuple[Array, Array]:
         whitener = self._kernel.whitener(y)
         return whitener, _times(whitener, x - self._kernel.mean.values(y))
@@ -139,11 +144,11 @@ class _Potential(Function):
             if argnum == 0:
                 return Derivative(pull)
             y, cov = aligned(points)[1], self._kernel.cov
-            value, error = vjp(self._kernel.mean, (y,), -pull)
+            value, error = self._kernel.mean.pullback((y,), -pull)
             if not isinstance(cov, Function):
                 return Derivative(value, error)
             stretch = (whitener.mT @ whitener - pull[:, :, None] * pull[:, None, :]) / 2
-            more, more_error = vjp(cov, (y,), stretch)
+            more, more_error = cov.pullback((y,), stretch)
             return Derivative(value + more, error + more_error)
 
     def fault(self, *point: Array) -> str | None:
@@ -156,6 +161,10 @@ class _Covariance(Function):
     def __init__(self, written: Function, dim: int) -> None:
         self._written, self._dim = written, dim
         self.dims, self.shape = written.dims, (dim, dim)
+
+    @property
+    def batched(self) -> bool:
+        return self._written.batched
 
     def _is_whole(self, shape: tuple[int, ...]) -> bool:
         if math.prod(shape) == 1 or shape == (self._dim,):
@@ -219,6 +228,18 @@ class _GradientStep(Function):
     def gradient(self, *points: Array, argnum: int = 0) -> Derivative:
         hessian, error = self._force.gradient(*points)
         return Derivative(np.eye(self.dims[0]) - self._step * hessian, self._step * error)
+
+    def along(self, points: Sequence[Array], direction: Array, argnum: int = 0) -> Derivative:
+        bend, error = self._force.along(points, direction)
+        return Derivative(direction - self._step * bend, self._step * error)
+
+    def pullback(self, points: Sequence[Array], cotangent: Array, argnum: int = 0) -> Derivative:
+        """The Jacobian is symmetric."""
+        return self.along(points, cotangent)
+
+    @property
+    def batched(self) -> bool:
+        return self._force.batched
 
     def fault(self, *point: Array) -> str | None:
         return self._potential.fault(*point)

@@ -19,6 +19,10 @@ class _Tethered(Function):
     def __init__(self, target: Function, step: float) -> None:
         self._target, self._step, self.dims = target, step, target.dims * 2
 
+    @property
+    def batched(self) -> bool:
+        return self._target.batched
+
     def __call__(self, *point: Any) -> Any:
         x, y = point
         return anp.sum((x - y) ** 2) / (2 * self._step) + self._target(x)

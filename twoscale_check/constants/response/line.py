@@ -1,0 +1,225 @@
+"""Kernels on the line, where the criteria are norms of one velocity field.
+
+As y moves, the mass at x moves with velocity v = -∂_y F_y(x) / p_y(x), and E[s f] = E[v f'].
+So Exc is the L² norm of v, its L¹ form the supremum, and the speed in W1 the L¹ norm.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cached_property, lru_cache, partial
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from ...arguments import Array
+from ...errors import Inconclusive
+from ...kernels.kernel import Kernel
+from ...measures.transport import w1
+from ...quadrature.estimate import Estimate
+from ..evidence import line_of
+from ..scan.trend import still_to_gain
+from ..witness import Piecewise
+from .base import EPSILON, Norms, Reading, Response, Trial, top_singular, unit_vectors
+from .probes import ramp
+from .sides import Score
+from .support import refuse_moving_support
+from .tilts import Tail, best_tilt, remote_tilts, tails
+
+DEPTH = 64.0
+TRUSTED = 44.0
+"""The velocity is right where the tail beyond has probability above exp(-TRUSTED)."""
+RAMP = 1e-4
+"""The width of a ramp that stands in for a step, in local length scales."""
+_FINE = np.linspace(-1, 1, 513)
+
+
+class Slice:
+    """P_y on a grid, with its score and velocity for each Euclidean direction of y."""
+
+    def __init__(self, kernel: Kernel, norms: Norms, y: Array) -> None:
+        self.kernel, self.norms, self.y = kernel, norms, y
+        self.line = line = line_of(kernel.at(y))
+        first, last = line.basin
+        if np.count_nonzero(line.depth < DEPTH) > np.count_nonzero(
+            line.depth[first : last + 1] < DEPTH
+        ):
+            raise Inconclusive("a gap too deep for floats separates the modes of the law")
+        mix = np.sqrt(np.arange(1, len(y) + 1))
+        self.grid = grid = line.grid(DEPTH, lambda x: self._slope(x)[0] @ mix)
+        slope, error = (a.T.reshape(-1, *grid.x.shape) for a in self._slope(grid.points))
+        if not np.isfinite(slope + error)[:, grid.mass > 1e-20].all():
+            raise Inconclusive("the potential's gradient in y is not finite where there is mass")
+        slope, error = np.nan_to_num([slope, error], posinf=0.0, neginf=0.0)
+        self.offset = np.array([grid.mean(row) for row in slope])
+        centred = self.offset[:, None, None] - slope
+        noise = error + 4 * EPSILON * np.abs(slope) + grid.errors[:, None] * np.abs(centred)
+        self.score = np.tensordot(norms.y_basis.T, centred, 1)
+        self.noise = np.linalg.norm(np.tensordot(np.abs(norms.y_basis.T), noise, 1), axis=0)
+        self.rounding = 8 * EPSILON * (abs(line.centre) / line.scale + 10)
+        self.weights = grid.mass.ravel()
+        tail = np.minimum(self.weights.cumsum(), self.weights[::-1].cumsum()[::-1])
+        self.depth = -np.log(tail)
+
+    def _slope(self, x: Array) -> tuple[Array, Array]:
+        slope, error = self.kernel.potential.gradient(x, self.y[None], argnum=1)
+        return slope, error + np.zeros_like(slope)
+
+    @cached_property
+    def velocity(self) -> Array:
+        return np.array([self.grid.flux(row) for row in self.score]) * self.norms.x_root[0, 0]
+
+    @cached_property
+    def velocity_noise(self) -> Array:
+        """The velocity of a score that is all noise, with the signs that do most harm."""
+        grid = self.grid
+        load = grid.mass * (self.noise + grid.mean(self.noise))
+        return np.asarray(np.abs(grid.pull_back(load)) / grid.mass * self.norms.x_root[0, 0])
+
+    @cached_property
+    def tails(self) -> list[Tail]:
+        strides = np.array([[self.line.scale], [-self.line.scale]])
+        centre = np.array([self.line.centre])
+        return list(tails(self.kernel, self.y, centre, strides, self.offset, self.norms.y_basis))
+
+    def reading(self, size: float, error: float, direction: Array) -> Reading:
+        error = 0.0 if size == math.inf else error + self.rounding * size
+        return Reading(Estimate(size, error, self.grid.doubt), self.norms.y_basis @ direction)
+
+    def mean_square(self, field: Array, noise: Array) -> Reading:
+        """The largest L² norm over directions, continued into tails too heavy for the grid."""
+        rows = np.sqrt(self.weights)[:, None] * field.reshape(len(field), -1).T
+        size, direction = top_singular(rows)
+        error, gain = (
+            float(top_singular(np.sqrt(self.weights)[:, None] * noise.reshape(-1, 1))[0]),
+            0.0,
+        )
+        shares = (rows @ direction / size) ** 2 if size > 0 else 0 * self.weights
+        if (
+            shares[self.depth > TRUSTED / 2].sum() > 1e-4 + (10 * error / size) ** 2
+            if size > 0
+            else False
+        ):
+            order = np.argsort(self.depth)[: np.count_nonzero(self.depth < TRUSTED)]
+            sums = shares[order].cumsum()
+            if (gain := still_to_gain(self.depth[order], sums, 0 * sums, stride=1.5)) > 0:
+                gain = max(sums[-1] + gain - 1, 0.0)
+        return self.reading(size * math.sqrt(1 + gain), error + size * gain, direction)
+
+    def speed(self) -> Reading:
+        flows = self.velocity * self.grid.mass
+        axes = top_singular((flows / np.sqrt(self.grid.mass)).reshape(len(flows), -1).T)[1]
+        axes = np.vstack([axes, np.eye(len(flows))])
+        for _ in range(0 if len(flows) == 1 else 20):
+            axes = unit_vectors(
+                np.tensordot(np.sign(np.tensordot(axes, flows, 1)), flows, ([1, 2], [1, 2]))
+            )
+        direction = axes[np.abs(np.tensordot(axes, flows, 1)).sum(axis=(1, 2)).argmax()]
+        flow = np.tensordot(direction, flows, 1)
+        # |v| has a kink where v changes sign, so those panels are summed on a fine mesh.
+        crossing = (flow.min(axis=1) < 0) & (flow.max(axis=1) > 0)
+        series = (flow[crossing] / self.grid.rule.weights) @ self.grid.rule.series
+        pieces = np.abs(np.diff(legendre.legval(_FINE, legendre.legint(series.T)))).sum() / 2
+        error = self.grid.mean(self.velocity_noise) + 1e-5 * pieces
+        return self.reading(np.abs(flow[~crossing]).sum() + pieces, error, direction)
+
+    @cached_property
+    def fastest(self) -> tuple[float, float, Array, float]:
+        """Where the velocity is greatest: x, the error, the velocity, and the width of a ramp."""
+        speeds, noise = np.hypot.reduce(np.abs(self.velocity), axis=0), self.velocity_noise
+        sure = np.where(self.depth.reshape(speeds.shape) < TRUSTED, speeds - noise, -math.inf)
+        tied = sure >= sure.max() - 1e-8 * abs(sure.max())
+        panel, node = np.unravel_index(
+            np.where(tied, self.grid.log_density, -math.inf).argmax(), sure.shape
+        )
+        # Between nodes the velocity is the ratio of two polynomials, the flow and the density.
+        density = np.exp(self.grid.log_density[panel] - self.grid.log_density[panel].max())
+        rows = np.vstack([self.velocity[:, panel] * density, density]) @ self.grid.rule.series
+        nodes = self.grid.rule.nodes
+        t = np.linspace(nodes[max(node - 1, 0)], nodes[min(node + 1, len(nodes) - 1)], 201)[1:-1]
+        *flows, density = legendre.legval(2 * t - 1, rows.T)
+        velocities = np.array(flows) / density
+        best = (
+            np.abs(velocities).sum(axis=0).argmax()
+            if len(flows) == 1
+            else np.linalg.norm(velocities, axis=0).argmax()
+        )
+        width = self.grid.widths[panel, 0]
+        x = self.grid.edges[panel] + t[best] * width
+        return x, noise[panel, node], velocities[:, best], RAMP * min(width, self.line.scale)
+
+    def tail_speeds(self, tail: Tail) -> tuple[Array, Array]:
+        """Far out v is the score times the tail's length scale. Returns both sizes."""
+        slope = np.abs(self.kernel.potential.gradient(tail.x, self.y[None]).value[:, 0])
+        length = 1 / np.fmax(slope, 1 / tail.room)
+        return np.linalg.norm(tail.score, axis=1) * length * self.norms.x_root[0, 0], length
+
+    def greatest_speed(self) -> Reading:
+        _, error, velocity, _ = self.fastest
+        size = float(np.linalg.norm(velocity))
+        options = [(size, error + 1e-7 * size, unit_vectors(velocity))]
+        for tail in self.tails:
+            limit = tail.limit(self.tail_speeds(tail)[0], tail.room, stride=4.0)
+            options.append((*limit, unit_vectors(tail.score[-1])))
+        return self.reading(*max(options, key=lambda option: option[0] - 2 * option[1]))
+
+    def mgf(self) -> Reading:
+        tilt = best_tilt(self.score.reshape(len(self.score), -1).T, self.weights)
+        error = math.sqrt(self.grid.mean(self.noise**2)) + 1e-6 * tilt.ratio
+        options = [(tilt.ratio, error, unit_vectors(tilt.u))]
+        options += [(*tail.mgf_limit(), unit_vectors(tail.score[-1])) for tail in self.tails]
+        return self.reading(*max(options, key=lambda option: option[0] - 2 * option[1]))
+
+
+class LineResponse(Response):
+    @cached_property
+    def _slices(self) -> Callable[[bytes], Slice]:
+        return lru_cache(512)(lambda key: self._new_slice(np.frombuffer(key).copy()))
+
+    def _new_slice(self, y: Array) -> Slice:
+        refuse_moving_support(self.kernel, self.terrain.centres[0], y)
+        return Slice(self.kernel, self.norms, y)
+
+    def read(self, kind: str, y: Array) -> Reading:
+        with np.errstate(all="ignore"):
+            law = self._slices(y.tobytes())
+            if kind == "exc":
+                return law.mean_square(law.velocity, law.velocity_noise)
+            if kind == "var":
+                return law.mean_square(law.score, law.noise)
+            return {"exc_l1": law.greatest_speed, "mgf": law.mgf, "speed": law.speed}[kind]()
+
+    def trials(self, kind: str, y: Array) -> Iterator[Trial]:
+        law, u = self._slices(y.tobytes()), self.read(kind, y).direction
+        along = partial(Score, self.kernel, self.norms, y, offset=law.offset)
+        if kind == "var":
+            yield Trial(u, along(u).variance)
+        elif kind == "exc":
+            slopes = np.tensordot(self.norms.y_root @ u, law.velocity, 1)
+            slopes = slopes / np.abs(slopes).max() if slopes.any() else slopes + 1
+            f = Piecewise(law.grid.edges, law.grid.antiderivative(slopes), slopes)
+            yield Trial(f, partial(along(u).exchange, f, 2))
+        elif kind == "exc_l1":
+            for x, width, direction in self._steps(law):
+                outward = math.copysign(width, x - law.line.centre)
+                f = ramp(x - outward / 2, outward)
+                yield Trial(f, partial(along(self.norms.y_basis @ direction).exchange, f, 1))
+        else:
+            tilt = best_tilt(law.score.reshape(len(y), -1).T, law.weights)
+            u = self.norms.y_basis @ tilt.u
+            yield Trial(u, partial(along(u).cumulant, tilt.small))
+            for tail in sorted(law.tails, key=lambda tail: -tail.mgf_limit()[0]):
+                for u, x, width in remote_tilts(tail, self.norms.y_basis):
+                    yield Trial(u, partial(along(u).remote_cumulant, x, width))
+
+    def _steps(self, law: Slice) -> Iterator[tuple[float, float, Array]]:
+        """Places for a ramp, with its width and the direction of y: the bulk, then each tail."""
+        x, _, velocity, width = law.fastest
+        yield x, width, unit_vectors(velocity)
+        for tail in sorted(law.tails, key=lambda tail: -law.tail_speeds(tail)[0][-1]):
+            for point, length, score in zip(
+                tail.x[:, 0], law.tail_speeds(tail)[1], tail.score, strict=True
+            ):
+                yield point, length / 8, unit_vectors(score)
+
+    def distance(self, first: Array, second: Array) -> Estimate:
+        return w1(self.kernel.at(first), self.kernel.at(second)) * float(self.norms.x_root[0, 0])

@@ -1,0 +1,68 @@
+"""Test functions for the exchange criteria that have short formulas."""
+
+from collections.abc import Callable
+from typing import Any
+
+import autograd.numpy as anp
+import numpy as np
+
+from ...arguments import Array
+from ...functions.base import Derivative, Function
+from ..witness import Ridge
+
+
+def linear(direction: Array, centre: Array) -> Ridge:
+    return Ridge(lambda u: u, "u", direction, centre)
+
+
+def ramp(start: float, width: float) -> Ridge:
+    """On the line: 0 up to `start`, and 1 from `width` further on, which may be negative."""
+    function = Ridge(
+        lambda u: anp.minimum(anp.maximum(u, 0.0), 1.0),
+        "min(max(u, 0), 1)",
+        np.array([1 / width]),
+        np.array([start]),
+    )
+    function.breaks = tuple(sorted((start, start + width)))
+    return function
+
+
+class Quadric(Function):
+    """profile(b·v + vᵀAv/2) with v = x - centre, where `profile` gives a value and a slope."""
+
+    def __init__(
+        self,
+        centre: Array,
+        slope: Array,
+        matrix: Array,
+        profile: Callable[[Any], tuple[Any, Any]] = lambda q: (q, 0 * q + 1),
+        text: str = "q",
+    ) -> None:
+        self.centre, self.slope, self.matrix, self.dims = centre, slope, matrix, centre.shape
+        self._profile, self._text = profile, text
+
+    def _form(self, x: Any) -> Any:
+        offset = x - self.centre
+        return anp.sum(offset * (self.slope + anp.dot(offset, self.matrix) / 2), axis=-1)
+
+    def __call__(self, *point: Any) -> Any:
+        return self._profile(self._form(point[0]))[0]
+
+    def values(self, *points: Array) -> Array:
+        return np.asarray(self(*points))
+
+    def gradient(self, *points: Array, argnum: int = 0) -> Derivative:
+        inner = self.slope + (points[0] - self.centre) @ self.matrix
+        return Derivative(self._profile(self._form(points[0]))[1][:, None] * inner)
+
+    def __str__(self) -> str:
+        slope, matrix, centre = (
+            " ".join(
+                np.array2string(a.squeeze(), precision=6, separator=", ", threshold=16).split()
+            )
+            for a in (self.slope, self.matrix, self.centre)
+        )
+        return f"{self._text}, with q = b·v + vᵀAv/2, v = x - {centre}, b = {slope}, A = {matrix}"
+
+    def __repr__(self) -> str:
+        return f"<{self}>"

@@ -1,0 +1,46 @@
+"""The criteria differentiate the density in y, which misses mass that an edge sweeps along."""
+
+import math
+
+import numpy as np
+
+from ...arguments import Array
+from ...errors import DefinitionError, Inconclusive
+from ...evaluation import OutOfTime
+from ...kernels.kernel import Kernel
+from ..evidence import line_of
+from ..scan.table import Fatal, shown
+
+EDGE_TOLERANCE = 1e-9
+
+
+def refuse_moving_support(kernel: Kernel, reference: Array, y: Array) -> None:
+    """On the line: the ends of the support at y must be those at the reference point."""
+    here = line_of(kernel.at(y))
+    try:
+        there = line_of(kernel.at(reference))
+    except OutOfTime:
+        raise
+    except (DefinitionError, Inconclusive):
+        return
+    for one, other, at, elsewhere in ((here, there, y, reference), (there, here, reference, y)):
+        for edge, outward in ((one.low, -1), (one.high, 1)):
+            x = edge + outward * EDGE_TOLERANCE * (one.scale + abs(edge))
+            if math.isfinite(edge) and other.ends[0].at < x < other.ends[1].at:
+                raise moving_support(np.array([x]), elsewhere, at)
+
+
+def refuse_lost_points(kernel: Kernel, x: Array, y: Array, others: Array) -> None:
+    """In any dimension: points x that have mass at y must be possible at the other points too."""
+    for other in others:
+        lost = x[kernel.potential.values(x, other[None]) == math.inf]
+        if len(lost) and kernel.potential.fault(lost[0], other) is None:
+            raise moving_support(lost[0], y, other)
+
+
+def moving_support(x: Array, possible: Array, impossible: Array) -> Fatal:
+    return Fatal(
+        f"the support of G(x, y) moves with y: x = {shown(x)} is possible at y = {shown(possible)} "
+        f"but not at y = {shown(impossible)}. The criteria need one support for every y. Smooth "
+        "the edge, or define the kernel by its sampling code with Kernel.from_step"
+    )

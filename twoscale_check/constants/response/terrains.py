@@ -1,0 +1,92 @@
+"""The terrain on which y is searched, for each way of defining a kernel."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from ...arguments import Array
+from ...errors import DefinitionError, Inconclusive
+from ...evaluation import OutOfTime
+from ...functions.base import Derivative, Function
+from ...functions.compose import Vectorised
+from ...kernels.gaussian import GaussianKernel
+from ...kernels.kernel import Kernel
+from ..scan.home import home_of
+from ..scan.terrain import Terrain, origin_of
+
+MOST_COLUMNS = 6
+
+
+def terrain_of(kernel: Kernel, home: Array) -> Terrain:
+    if isinstance(kernel, GaussianKernel):
+        return _gaussian_terrain(kernel, home)
+    return _density_terrain(kernel, home)
+
+
+def density_home(kernel: Kernel) -> Array:
+    if kernel.y_dim != kernel.dim:
+        return origin_of(kernel.y_range)
+    potential = kernel.potential
+
+    def slope(y: Array) -> Derivative:
+        return Derivative(sum(potential.gradient(y, y, argnum=i).value for i in range(2)))
+
+    staying = Vectorised(lambda y: potential.values(y, y), (kernel.dim,), slope)
+    return home_of(staying, kernel.y_range, potential.batched)
+
+
+def _terrain(
+    kernel: Kernel,
+    home: Array,
+    spread: float,
+    signature: Callable[[Array], Array] | None,
+    batched: bool,
+) -> Terrain:
+    unit = spread if kernel.y_dim == kernel.dim and 0 < spread < math.inf else 1.0
+    unit = min(float(np.clip(unit, 1e-12, 1e6)), np.ptp(kernel.y_range, axis=1).min() / 10)
+    return Terrain(kernel.y_range, home, unit, signature, batched)
+
+
+def condensed(values: Array) -> Array:
+    """A few random combinations of many columns: a feature of any column shows in all of them."""
+    flat = values.reshape(len(values), -1)
+    if flat.shape[1] <= MOST_COLUMNS:
+        return flat
+    return np.asarray(flat @ np.random.default_rng(0).standard_normal((flat.shape[1], 2)))
+
+
+def _gaussian_terrain(kernel: GaussianKernel, home: Array) -> Terrain:
+    cov = kernel.cov
+    varying = [cov] if isinstance(cov, Function) else []
+
+    def signature(y: Array) -> Array:
+        return np.hstack([condensed(part.values(y)) for part in (kernel.mean, *varying)])
+
+    spread = 1 / np.abs(kernel.whitener(home[None] + 1e-9)).max()
+    return _terrain(
+        kernel, home, spread, signature, all(f.batched for f in (kernel.mean, *varying))
+    )
+
+
+def _density_terrain(kernel: Kernel, home: Array) -> Terrain:
+    """The signature is G at a few typical x, held still and carried along with y."""
+    try:
+        region = kernel.at(Terrain(kernel.y_range, home, 1.0).centres[0]).region
+    except OutOfTime:
+        raise
+    except (DefinitionError, Inconclusive):
+        return _terrain(kernel, home, 1.0, None, False)
+    if kernel.dim == 1:
+        x, spread = region.grid().quantile(np.array([0.07, 0.43, 0.9]))[:, None], region.scale
+    else:
+        points, weights = region.rule
+        x = points[np.random.default_rng(0).choice(len(points), 3, p=weights / weights.sum())]
+        spread = math.sqrt(np.linalg.eigvalsh(region.cov)[0])
+    carried = kernel.y_dim == kernel.dim and not np.isfinite(kernel.support).any()
+
+    def signature(y: Array) -> Array:
+        probes = [*x[:, None], *(point + (y - home) for point in x[::2] if carried)]
+        return np.stack([kernel.potential.values(probe, y) for probe in probes], axis=1)
+
+    return _terrain(kernel, home, spread, signature, kernel.potential.batched)

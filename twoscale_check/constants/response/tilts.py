@@ -1,0 +1,131 @@
+"""The MGF criterion at one y: the best tilt in the bulk, and what the far tails force."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ...arguments import Array
+from ...kernels.kernel import Kernel
+from ..scan.trend import still_to_gain
+from .base import top_singular, unit_vectors
+
+GENTLE = 1e-3
+"""A tilt of this many deviations of the score reproduces the limit at zero to about 1e-7."""
+_TILTS = np.concatenate([[GENTLE], np.geomspace(0.02, 40, 20)])
+_OUTWARD = 2.0 ** np.concatenate([np.arange(1, 32), [40, 50, 65, 85, 110, 140, 180, 230, 300]])
+SHALLOW, DEEP = 15.0, 1e15
+"""The tails are read between these values of minus the log density."""
+
+
+class Tilt(NamedTuple):
+    ratio: float
+    u: Array
+    small: bool
+
+
+def best_tilt(scores: Array, mass: Array, strongest: float = math.inf) -> Tilt:
+    """Maximise √(2 log E exp⟨u, s⟩) / |u| for centred scores (n, k) with probabilities `mass`.
+
+    No tilt is tried beyond `strongest` deviations.
+    """
+    spread, axis = top_singular(np.sqrt(mass)[:, None] * scores)
+    if not spread > 0:
+        return Tilt(0.0, axis, True)
+    scores, tilts = scores / spread, _TILTS[strongest >= _TILTS]
+    axes = axis[None] if len(axis) == 1 else np.vstack([axis, np.eye(len(axis))])
+    trials = np.concatenate([np.outer(tilts, sign * a) for a in axes for sign in (1, -1)])
+    u = trials[_ratios(scores, mass, trials).argmax()]
+    for width in (0.4, 0.05, 0.006):
+        u = _turned(scores, mass, u)
+        lengths = (np.linalg.norm(u) * np.exp(np.linspace(-width, width, 9))).clip(
+            GENTLE, tilts[-1]
+        )
+        trials = np.outer(lengths, unit_vectors(u))
+        ratios = _ratios(scores, mass, trials)
+        u = trials[ratios.argmax()]
+    return Tilt(float(max(ratios.max(), 1.0) * spread), u / spread, bool(np.linalg.norm(u) < 0.1))
+
+
+def _ratios(scores: Array, mass: Array, tilts: Array) -> Array:
+    exponents = tilts @ scores.T
+    peak = (exponents + np.log(mass)).max(axis=1)
+    plain = peak + np.log(np.exp(exponents + np.log(mass) - peak[:, None]).sum(axis=1))
+    gentle = exponents.max(axis=1) < 100
+    plain[gentle] = np.log1p((np.expm1(exponents[gentle]) - exponents[gentle]) @ mass)
+    return np.asarray(np.sqrt(2 * plain.clip(0)) / np.linalg.norm(tilts, axis=1))
+
+
+def _turned(scores: Array, mass: Array, u: Array) -> Array:
+    """A convex function's maximum on a sphere is climbed by turning towards its gradient."""
+    for _ in range(0 if len(u) == 1 else 12):
+        exponent = scores @ u + np.log(mass)
+        u = np.linalg.norm(u) * unit_vectors(np.exp(exponent - exponent.max()) @ scores)
+    return u
+
+
+class Tail(NamedTuple):
+    """Points along one way out of the bulk, with minus the log density and the score there."""
+
+    x: Array
+    room: Array
+    """The distance over which the density's shape changes."""
+    depth: Array
+    score: Array
+    noise: Array
+
+    def limit(self, ratios: Array, remoteness: Array, stride: float) -> tuple[float, float]:
+        """The level that the ratios approach, and its error."""
+        errors = ratios * np.nan_to_num(self.noise / np.linalg.norm(self.score, axis=1))
+        if still_to_gain(remoteness, ratios, errors, stride) == math.inf:
+            return math.inf, 0.0
+        error = np.ptp(ratios[-4:]) + errors[-1]
+        return (float(ratios[-1]), float(error)) if error < 1e-3 * ratios[-1] else (0.0, 0.0)
+
+    @property
+    def cost(self) -> Array:
+        """Minus the log probability of the neighbourhood of each point."""
+        return np.asarray(self.depth - self.x.shape[1] * np.log(self.room))
+
+    def mgf_limit(self) -> tuple[float, float]:
+        """A sub-Gaussian score with parameter L has |s| <= L √(2 cost) far out."""
+        ratios = np.linalg.norm(self.score, axis=1) / np.sqrt(2 * self.cost)
+        return self.limit(ratios, self.cost, stride=2.0)
+
+
+def tails(
+    kernel: Kernel, y: Array, centre: Array, strides: Array, offset: Array, y_basis: Array
+) -> Iterator[Tail]:
+    """One tail for each row of `strides`: outward for ever, or up to the edge of the support."""
+    law = kernel.at(y)
+    box = law.support if kernel.dim > 1 else np.array([[law.region.low, law.region.high]])
+    for stride in strides:
+        with np.errstate(all="ignore"):
+            edge = np.nanmin(
+                np.where(stride > 0, box[:, 1] - centre, box[:, 0] - centre) / stride
+                + np.where(stride == 0, math.inf, 0)
+            )
+            if math.isfinite(edge):
+                x = (centre + edge * stride).clip(*box.T) - np.outer(edge / _OUTWARD, stride)
+                room = edge / _OUTWARD * np.linalg.norm(stride)
+            else:
+                x, room = centre + np.outer(_OUTWARD, stride), _OUTWARD * np.linalg.norm(stride)
+            depth = -law.log_density(x)
+            cost = depth - kernel.dim * np.log(room)
+            kept = (cost > SHALLOW) & (cost < DEEP) & (room > 1e-9 * np.abs(x).max(axis=1))
+            if kept.sum() < 4:
+                continue
+            slope, error = kernel.potential.gradient(x[kept], y[None], argnum=1)
+            noise = np.linalg.norm(error + 1e-12 * (np.abs(slope) + np.abs(offset)), axis=1)
+        sound = np.isfinite(noise)
+        if sound.sum() >= 4:
+            columns = x[kept], room[kept], depth[kept], (offset - slope) @ y_basis, noise
+            yield Tail(*(column[sound] for column in columns))
+
+
+def remote_tilts(tail: Tail, y_basis: Array) -> Iterator[tuple[Array, Array, float]]:
+    """For points ever further out: the tilt that moves the mass there, the point and a width."""
+    for x, room, cost, score in zip(tail.x, tail.room, tail.cost, tail.score, strict=True):
+        if score.any():
+            yield y_basis @ (2 * (cost + 14 * len(x)) * score / (score @ score)), x, 1e-6 * room

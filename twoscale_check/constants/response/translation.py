@@ -1,0 +1,195 @@
+"""Kernels whose law only moves with y: every criterion is a norm of the mean's Jacobian J.
+
+Exc, its L¹ form and the speed in W1 are |J|, whatever the noise. For Gaussian noise Var and MGF
+are |cov^(-1/2) J|.
+"""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from ...arguments import Array
+from ...errors import DefinitionError
+from ...evaluation import check_time
+from ...functions.differences import difference_along
+from ...kernels.gaussian import GaussianKernel
+from ...quadrature.estimate import Estimate
+from ..constant import Sides
+from ..scan.table import DENSE, SPARSE, Fatal, Objective
+from ..scan.terrain import REACH
+from .base import EPSILON, Reading, Response, Trial, top_singular, unit_vectors
+from .probes import linear
+from .recognise import Vertex
+
+DENSE_JACOBIAN = 24
+"""Up to this dimension a screen forms whole Jacobians; beyond it, only their products."""
+LANCZOS_STEPS = 20
+CHUNK = 2**20
+_ACCIDENTS = ("overflow", "underflow", "divi", "Overflow")
+
+
+class Translation(Response):
+    kernel: GaussianKernel
+    products_suffice = True
+    """Whether a size can be had from products with the mean's Jacobian alone."""
+
+    def equivalent(self, kind: str) -> str:
+        return "var" if kind in ("var", "mgf") else "exc"
+
+    def _root(self, kind: str) -> Array:
+        """Takes a move of the mean to coordinates in which its size is the Euclidean norm."""
+        if self.equivalent(kind) == "var":
+            return np.asarray(self.kernel.whitener(self.terrain.centres)[0])
+        return self.norms.x_root
+
+    def objective(self, kind: str) -> Objective:
+        size = self.kernel.y_dim
+        dense = self.terrain.batched and size <= 3
+        climbs = size > 1 and self.products_suffice
+        climb = partial(self._climb, self._root(kind)) if climbs else None
+        budget = DENSE if dense or size == 1 else SPARSE * (4 if size <= DENSE_JACOBIAN else 1)
+        return Objective(partial(self._screen, kind), budget, 1e-13, climb)
+
+    def _screen(self, kind: str, points: Array) -> tuple[Array, Array]:
+        size = max(self.kernel.dim, self.kernel.y_dim)
+        whole = size <= DENSE_JACOBIAN
+        entries = size * min(size, DENSE_JACOBIAN) if self.products_suffice else size**3
+        chunks = np.array_split(points, min(math.ceil(len(points) * entries / CHUNK), len(points)))
+        sizes, errors, _ = map(
+            np.concatenate, zip(*(self._sizes(kind, y, whole) for y in chunks), strict=True)
+        )
+        if isinstance(self.kernel.mean, Vertex):
+            self.kernel.mean.verify(points[:: 1 + len(points) // 1000])
+        self._refuse_undefined(points[np.isnan(sizes)])
+        return sizes, errors
+
+    def _sizes(self, kind: str, y: Array, whole: bool) -> tuple[Array, Array, Array]:
+        """Norms, errors and directions. The error includes the gap to differences of values."""
+        check_time()
+        root, mean = self._root(kind), self.kernel.mean
+        with np.errstate(all="ignore"):
+            if whole:
+                jacobians = mean.gradient(y).value
+                directions = top_singular(root @ jacobians @ self.norms.y_basis)[1]
+                directions = directions @ self.norms.y_basis.T
+                moves = (jacobians @ directions[..., None])[..., 0]
+            else:
+                directions = self._lanczos(root, y) @ self.norms.y_basis.T
+                moves = mean.along((y,), directions).value
+            again, slack = difference_along(mean.values, (y,), directions)
+            errors = lengths((again - moves) @ root.T) + lengths(slack @ np.abs(root.T))
+            sizes = np.where(np.isfinite(errors), lengths(moves @ root.T), math.nan)
+        return sizes, errors + 8 * EPSILON * sizes, directions
+
+    def _push(self, root: Array, y: Array, u: Array) -> Array:
+        return np.asarray(self.kernel.mean.along((y,), u @ self.norms.y_basis.T).value @ root.T)
+
+    def _pull(self, root: Array, y: Array, v: Array) -> Array:
+        return self.kernel.mean.pullback((y,), v @ root).value
+
+    def _lanczos(self, root: Array, y: Array) -> Array:
+        """For each y, the most stretched direction within a Krylov space."""
+        start = np.random.default_rng(0).standard_normal(y.shape[1])
+        basis, images = unit_vectors(start) + 0 * y[:, None], []
+        for _ in range(min(LANCZOS_STEPS, y.shape[1] - 1)):
+            images.append(self._push(root, y, basis[:, -1]))
+            new = self._pull(root, y, unit_vectors(images[-1])) @ self.norms.y_basis
+            for _ in range(3):  # Once the space is invariant, rounding supplies the new direction.
+                new = unit_vectors(new)
+                new -= ((new[:, None] @ basis.mT) @ basis)[:, 0]
+            basis = np.concatenate([basis, unit_vectors(new)[:, None]], axis=1)
+        images.append(self._push(root, y, basis[:, -1]))
+        weights = top_singular(np.stack(images, axis=-1))[1]
+        return unit_vectors((weights[:, None] @ basis)[:, 0])
+
+    def _climb(self, root: Array, start: Array) -> Array:
+        """Maximise log |J(y) u| over y and the unit vector u together."""
+        from scipy.optimize import minimize
+
+        terrain, size = self.terrain, len(start)
+        scale = terrain.scales[0] + np.linalg.norm(start - terrain.home) / (10 * math.sqrt(size))
+        step = 1e-4 * terrain.scales[0] + 1e-9 * np.abs(start).max()
+
+        def descent(state: Array) -> tuple[float, Array]:
+            check_time()
+            y, u = start + scale * state[None, :size], unit_vectors(state[None, size:])
+            image = self._push(root, y, u)
+            square, move = float((image**2).sum()), u @ self.norms.y_basis.T
+            # Second derivatives commute, so the gradient in y is a difference of pullbacks along u.
+            gap = step / np.linalg.norm(move)
+            behind, here, ahead = self._pull(
+                root, y + [[-gap], [0], [gap]] * move, image.repeat(3, 0)
+            )
+            in_u = (here @ self.norms.y_basis - square * u[0]) / np.linalg.norm(state[size:])
+            slope = np.concatenate([scale * (ahead - behind) / (2 * gap), in_u]) / square
+            return (-math.log(square) / 2, -slope) if np.isfinite(slope).all() else (1e3, 0 * state)
+
+        inside = np.nextafter(terrain.box, terrain.box[:, ::-1]).clip(-REACH, REACH)
+        free = np.full((size, 2), [-math.inf, math.inf])
+        limits = np.where(np.isfinite(terrain.box), (inside - start[:, None]) / scale, free)
+        options = {"maxfun": 150, "ftol": 1e-13, "gtol": 1e-9}
+        state = np.zeros(2 * size)
+        with np.errstate(all="ignore"):
+            for _ in range(2):
+                state[size:] = self._lanczos(root, start + scale * state[None, :size])[0]
+                bounds = np.vstack([limits, free])
+                state = minimize(descent, state, jac=True, bounds=bounds, options=options).x
+        return np.asarray(np.clip(start + scale * state[:size], *inside.T))
+
+    def _refuse_undefined(self, points: Array) -> None:
+        """A mean may overflow far out, but it may not be undefined on a whole stretch of y."""
+        if not len(points):
+            return
+        points = points[self._undefined(points)]
+        nearest = points[np.argsort(np.abs(points - self.terrain.home).max(axis=1))[:4]]
+        causes = [self._fault(y) for y in nearest]
+        if len(causes) == 4 and not any(word in cause for cause in causes for word in _ACCIDENTS):
+            try:
+                self.kernel.at(nearest[-1])
+            except DefinitionError as error:
+                raise Fatal(str(error)) from None
+
+    def _undefined(self, points: Array) -> Array:
+        return np.asarray(~np.isfinite(self.kernel.mean.values(points)).all(axis=1))
+
+    def _fault(self, y: Array) -> str:
+        return self.kernel.mean.fault(y) or ""
+
+    def read(self, kind: str, y: Array) -> Reading:
+        size, error, direction = self._sizes(kind, y[None], whole=True)
+        return Reading(Estimate(size[0], error[0]), direction[0])
+
+    def trials(self, kind: str, y: Array) -> Iterator[Trial]:
+        direction, root = self.read(kind, y).direction, self._root(kind)
+        sides = partial(self._sides, root, y, direction)
+        if self.equivalent(kind) == "var":
+            yield Trial(direction, sides)
+        else:
+            image = unit_vectors(self._push(root, y[None], (self.norms.y_root @ direction)[None]))
+            yield Trial(linear(image[0] @ root, self.kernel.mean.values(y[None])[0]), sides)
+
+    def _sides(self, root: Array, y: Array, direction: Array) -> Sides:
+        """By differences of the mean's values, which owe nothing to automatic derivatives."""
+        move, slack = difference_along(self.kernel.mean.values, (y[None],), direction[None])
+        return Sides(_length(root, move[0], np.ravel(slack)), self.norms.y_length(direction))
+
+    def distance(self, first: Array, second: Array) -> Estimate:
+        """The gap between the means, with each one's noise read off a short run of neighbours."""
+        run = np.multiply.outer(np.arange(7) / 97, second - first)
+        means = self.kernel.mean.values(np.concatenate([first - run, second + run]))
+        means = means.reshape(2, len(run), -1)
+        with np.errstate(all="ignore"):
+            noise = np.fmax.reduce(np.abs(np.diff(means, 4, axis=1)), axis=1, initial=0.0)
+            noise += 4 * EPSILON * np.abs(means[:, 0])
+            return _length(self.norms.x_root, means[1, 0] - means[0, 0], noise.sum(axis=0))
+
+
+def lengths(vectors: Array) -> Array:
+    return np.asarray(np.hypot.reduce(np.abs(vectors), axis=-1))
+
+
+def _length(root: Array, vector: Array, slack: Array) -> Estimate:
+    length = float(lengths(root @ vector))
+    return Estimate(length, float(lengths(np.abs(root) @ slack)) + 8 * EPSILON * length)

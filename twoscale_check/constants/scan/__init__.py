@@ -1,0 +1,1 @@
+"""The search over the current point y of a kernel."""
