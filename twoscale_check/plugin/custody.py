@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,7 +26,12 @@ class Custody:
         self._waiting: dict[Path, list[Claim]] = {}
         self._unchecked_by_workers = 0
         ledger.GUARDS.append(self._guard)
-        config.add_cleanup(lambda: ledger.GUARDS.remove(self._guard))
+        config.add_cleanup(partial(self._close, self._read))
+
+    def _close(self, start: int) -> None:
+        ledger.GUARDS.remove(self._guard)
+        if ledger.GUARDS:  # an enclosing session is not to answer for this one's claims
+            del ledger.CLAIMS[start:]
 
     def waiting(self) -> dict[Path, list["Claim"]]:
         """The claims that no item has taken, by the file whose import made them."""

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Generator
 from dataclasses import asdict, replace
+from functools import partial
 
 import pytest
 
@@ -34,25 +35,28 @@ class Running:
         )
 
     @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        settings = replace(self._settings, name=item.nodeid, progress=_progress(item))
+        if _is_check(item):
+            settings = replace(settings, publish=partial(item.stash.__setitem__, _RESULT))
+        with using(settings):
+            return (yield)
+
+    @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
         __tracebackhide__ = True
-        settings = replace(self._settings, name=item.nodeid, progress=_progress(item))
-        if not (isinstance(item, CheckItem) or hasattr(getattr(item, "obj", None), "__twoscale__")):
-            with using(settings):
-                return (yield)
-
-        def publish(result: Result) -> None:
-            item.stash[_RESULT] = result
-
+        if not _is_check(item):
+            return (yield)
         try:
-            with using(replace(settings, publish=publish)), enforced_budget(self._options.timeout):
+            with enforced_budget(self._options.timeout):
                 return (yield)
         except VerdictError as failure:
+            item.stash[_RESULT] = failure.result
             if self._skips(item, failure.result):
                 pytest.skip(failure.result.headline())
             raise
         except Exception as error:
-            publish(with_fault(Result("error"), error))
+            item.stash[_RESULT] = with_fault(Result("error"), error)
             raise
 
     def _skips(self, item: pytest.Item, result: Result) -> bool:
@@ -80,6 +84,10 @@ class Running:
         elif call.excinfo and call.excinfo.errisinstance(VerdictError):
             report.longrepr = result.text()
         return report
+
+
+def _is_check(item: pytest.Item) -> bool:
+    return isinstance(item, CheckItem) or hasattr(getattr(item, "obj", None), "__twoscale__")
 
 
 def _progress(item: pytest.Item) -> Callable[[str], None]:

@@ -58,7 +58,8 @@ def _draw(plot: Plot, axes: Any) -> None:
         if plot.dotted and sizes.size and sizes.max() > WIDE_RANGE * np.quantile(sizes, 0.25) > 0:
             set_scale("asinh", linear_width=min(max(np.quantile(sizes, 0.25), 1.0), sizes.max()))
             (axes.xaxis, axes.yaxis)[side].get_major_locator().set_params(numticks=6)
-    axes.legend(frameon=False, fontsize=8)
+    for label in axes.legend(frameon=False, fontsize=8).get_texts():
+        label.set_parse_math(False)
 
 
 def plot_image(plot: Plot) -> str:

@@ -13,6 +13,8 @@ from ..search.result import Result
 
 JSON_FORMAT = 1
 LONGEST_STEM = 100
+_ENCODING = "# coding: utf-8"
+"""Python would take a name that contains "coding:" for the encoding, were it to come first."""
 
 
 def write_json(path: Path, results: Mapping[str, Result], complete: bool) -> str:
@@ -51,7 +53,7 @@ def write_scripts(directory: Path, results: Mapping[str, Result], complete: bool
         if script:
             stem = _stem(name, written)
             written.add(stem.lower())
-            _write(directory / f"{stem}.py", f"# Counterexample to {name!a}\n{script}")
+            _write(directory / f"{stem}.py", f"{_ENCODING}\n# Counterexample to {name!a}\n{script}")
     missing = len(falsified) - len(written)
     return f"wrote {len(written)} witness script(s) to {directory}" + (
         f"; {missing} counterexample(s) have none, and their notes say why" if missing else ""

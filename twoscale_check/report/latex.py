@@ -4,6 +4,7 @@ import ast
 import unicodedata
 
 from ..search.result import Result
+from ..search.wording import latex_number
 
 _GREEK = (  # noqa: SIM905
     "alpha beta gamma delta epsilon zeta eta theta kappa lambda mu nu xi pi rho sigma tau phi chi "
@@ -87,7 +88,7 @@ def _formula(node: ast.expr) -> str:
         case ast.Tuple(members) | ast.List(members):
             return r",\quad ".join(map(_formula, members))
         case ast.Constant(int() | float() as number):
-            return rf"\mathrm{{{number}}}"
+            return latex_number(str(number))
     raise ValueError(f"no formula for {type(node).__name__}")
 
 

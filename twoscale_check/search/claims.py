@@ -11,9 +11,8 @@ from ..constants.constant import Constant
 from ..evaluation import independently
 from ..quadrature.estimate import Estimate
 from ..settings import current_settings
-from .evidence import falsified
-from .faults import place, with_fault
-from .plots import constant_plots
+from .evidence import falsified, with_plots
+from .faults import extra, place, with_fault
 from .result import Check, Example, Result
 from .wording import facts_of, shown_point, stated
 
@@ -63,8 +62,8 @@ def _solve(claim: Claim) -> Constant:
 
 def _check_constant(claim: Claim, blank: Result) -> Result:
     constant = _solve(claim)
-    plots = constant_plots(constant, claim.value) if current_settings().plots else []
-    result = replace(blank, found=constant.value, details=facts_of(constant), plots=plots)
+    result = replace(blank, found=constant.value, details=facts_of(constant))
+    result = with_plots(result, claim, constant)
     if claim.value is None:
         doubt = constant.doubt or ("it came out as NaN" if math.isnan(constant.value) else "")
         return _undecided(result, doubt) if doubt else result
@@ -162,11 +161,18 @@ def _check_agreement(claim: Claim, blank: Result) -> Result:
     if (again <= 0).status != "violated":
         return _undecided(result, f"an independent evaluation did not confirm it, giving {again}")
     formulas = {} if found.at is None else {"at": shown_point(found.at)}
+    details, script = {"evidence": "confirmed numerically; agreements are not certified"}, None
+    if current_settings().scripts:
+        from .scripts.claims import agreement_script
+
+        with extra("script", details):
+            script, details["script"] = agreement_script(claim, found.at)
     return replace(
         result,
         verdict="falsified",
         origin="search",
         certified=False,
         counterexample=Example(formulas | {"what": found.description}, {}, str(again), "0"),
-        details={"evidence": "confirmed numerically; agreements are not certified"},
+        details=details,
+        script=script,
     )

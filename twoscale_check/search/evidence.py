@@ -1,13 +1,12 @@
 """What a reader is given with a false claim: witnesses, a certificate, plots and a script."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from ..claims import Claim
 from ..constants.constant import Constant, Sides
-from ..errors import DefinitionError, Inconclusive
 from ..settings import current_settings
+from .faults import extra
 from .plots import constant_plots
 from .readable import readable_witness
 from .result import Example, Result
@@ -16,34 +15,51 @@ from .wording import shown_point, shown_witness
 
 def falsified(result: Result, claim: Claim, constant: Constant, sides: Sides) -> Result:
     """`sides` come from the independent evaluation at the witness of `constant`."""
-    settings = current_settings()
-    certified, evidence = _certificate(claim, constant)
-    optimal = _example(claim, constant, constant.witness, sides)
-    readable = None
-    with suppress(DefinitionError, Inconclusive):  # an extra must not cost the verdict
-        readable = readable_witness(claim, constant)
-    return replace(
+    settings, details = current_settings(), dict(result.details)
+    certified, readable, script = False, None, None
+    details["evidence"] = "confirmed numerically; certificates are switched off"
+    if settings.certify:
+        details["evidence"] = "confirmed numerically, not certified"
+        with extra("certificate", details):
+            certified, details["evidence"] = _certificate(claim, constant)
+    optimal = simplest = _example(claim, constant, constant.witness, sides)
+    with extra("short formula", details):
+        if readable := readable_witness(claim, constant):
+            simplest = _example(claim, constant, readable.text, readable.sides)
+    if settings.scripts:
+        from .scripts.claims import claim_script
+
+        with extra("script", details):
+            script, details["script"] = claim_script(
+                claim, constant, readable and readable.function
+            )
+    result = replace(
         result,
         verdict="falsified",
         origin="search",
         certified=certified,
-        counterexample=_example(claim, constant, readable.text, readable.sides)
-        if readable
-        else optimal,
+        counterexample=simplest,
         worst=optimal,
-        details={**result.details, "evidence": evidence},
-        plots=constant_plots(constant, claim.value) if settings.plots else [],
+        details=details,
+        script=script,
     )
+    return with_plots(result, claim, constant)
 
 
 def _certificate(claim: Claim, constant: Constant) -> tuple[bool, str]:
-    if not current_settings().certify:
-        return False, "confirmed numerically; certificates are switched off"
     from ..certify.claims import certify_claim
 
     certificate = certify_claim(constant, claim.value, claim.phi, claim.metric)
     standing = "certified" if certificate.certified else "confirmed numerically, not certified"
     return certificate.certified, f"{standing}: {certificate.note}"
+
+
+def with_plots(result: Result, claim: Claim, constant: Constant) -> Result:
+    details, plots = dict(result.details), []
+    if current_settings().plots:
+        with extra("plots", details):
+            plots = constant_plots(constant, claim.value)
+    return replace(result, details=details, plots=plots)
 
 
 def _example(claim: Claim, constant: Constant, witness: Any, sides: Sides) -> Example:

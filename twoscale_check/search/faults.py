@@ -4,6 +4,7 @@ import os
 import sysconfig
 import traceback
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -36,6 +37,15 @@ def with_fault(result: Result, error: BaseException) -> Result:
     if shown := theirs or ([] if explained else frames):
         details["raised at"] = f"{place(shown[-1].filename, shown[-1].lineno)}\n{shown[-1].line}"
     return replace(result, verdict="error", reason=reason, details=details)
+
+
+@contextmanager
+def extra(label: str, details: dict[str, str]) -> Iterator[None]:
+    """Work that adds to a verdict, such as a plot. If it fails, `details` says so."""
+    try:
+        yield
+    except Exception as error:
+        details[label] = f"none ({with_fault(Result('error'), error).reason})"
 
 
 def _frames(error: BaseException | None) -> Iterator[traceback.FrameSummary]:

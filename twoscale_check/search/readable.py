@@ -69,7 +69,8 @@ def readable_witness(claim: Claim, constant: Constant) -> Readable | None:
         function = _along(screen.direction, formula)
         with independently():
             sides = _sides(claim, constant, function)
-        if (sides.left <= claim.value * sides.right).status == "violated":
+        violated = (sides.left <= claim.value * sides.right).status == "violated"
+        if violated and math.isfinite(sides.left.value):
             return Readable(_written(formula, screen.direction), function, sides)
     return None
 
@@ -137,15 +138,17 @@ def _families(claim: Claim, u: Array, mass: Array) -> Iterator[list[Formula]]:
 
     tilts = [_shape("exp({})", anp.exp, rate, origin) for rate in signed]
     steps = [_shape("tanh({})", anp.tanh, rate, at) for rate in rates for at in places]
+    finer = [float(f"{size:.2g}") for size in np.geomspace(0.3, 6, 24) / spread]
+    fine_steps = [_shape("tanh({})", anp.tanh, rate, at) for rate in finer for at in places[:2]]
     waves = [_shape("sin({})", anp.sin, rate, centre) for rate in rates]
     if claim.kind in ("log_sobolev", "phi_sobolev"):
         yield tilts
-        for shapes in (steps, waves):
+        for shapes in (steps, fine_steps, waves):
             yield [_lifted(shape, size) for shape in shapes for size in (1, -1, 0.5, -0.5, 0.1)]
         return
     yield [Formula("@", lambda t: t)]
     yield [_shape("({})²", lambda t: t**2, 1, at) for at in places]
-    yield from (steps, tilts, waves)
+    yield from (steps, tilts, fine_steps, waves)
 
 
 def _shape(template: str, outer: Callable[[Any], Any], rate: float, at: float) -> Formula:

@@ -108,7 +108,8 @@ class Result:
             source = {"replay": " (saved by an earlier run)", "pinned": " (pinned)"}
             yield "counterexample" + source.get(self.origin or "", ""), self.counterexample
         if self.worst and self.worst != self.counterexample:
-            yield "worst violation" if self.counterexample else "closest approach", self.worst
+            title = "worst violation" if self.claimed is None else "the solver's witness"
+            yield title if self.counterexample else "closest approach", self.worst
 
     def text(self) -> str:
         """A note for a person to read."""

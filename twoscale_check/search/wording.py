@@ -51,7 +51,7 @@ def stated(claim: Claim) -> Form:
     number = f"{claim.value:.12g}" if isinstance(claim.value, float) else "c"
     if number.startswith("-"):
         number = f"({number})"
-    text, latex = text.replace("@", number), latex.replace("@", _latex_number(number))
+    text, latex = text.replace("@", number), latex.replace("@", latex_number(number))
     if claim.subject.is_kernel and claim.kind not in ("curvature", "invariant"):
         text, latex = f"{text} for every y", rf"{latex} \quad \mathrm{{for\ every}}\ y"
     if claim.phi:
@@ -61,7 +61,7 @@ def stated(claim: Claim) -> Form:
     return Form(text, latex)
 
 
-def _latex_number(number: str) -> str:
+def latex_number(number: str) -> str:
     mantissa, _, exponent = number.strip("()").partition("e")
     if not exponent:
         return number.replace("inf", r"\infty")

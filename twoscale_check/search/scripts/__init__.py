@@ -1,0 +1,1 @@
+"""Stand-alone programs that reproduce a counterexample."""

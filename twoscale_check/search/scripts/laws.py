@@ -1,0 +1,174 @@
+"""Measures, kernels and test functions as code, and the rules on which a script sums them."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ...arguments import MAX_DENSITY_DIM, Array
+from ...constants.evidence import line_of
+from ...functions.base import Function
+from ...functions.phi import Phi
+from ...functions.user import as_function
+from ...kernels.composed import ComposedKernel
+from ...kernels.gaussian import GaussianKernel
+from ...kernels.kernel import Kernel
+from ...kernels.laws import Joint, Mixture
+from ...kernels.step import StepKernel
+from ...measures.gaussian import Gaussian
+from ...measures.measure import Measure
+from ...measures.pushforward import Pushforward
+from ..readable import nodes_of
+from .program import Program, Unwritable, literal
+
+ORDERS = {1: (12, 18), 2: (6, 9), 3: (3, 4)}
+"""Nodes per panel of the coarse and the fine rule, by dimension."""
+SCATTERED_ORDERS = (11, 13)
+LEVELS = np.array([1e-10, 1e-5, 5e-3, 0.1, 0.3, 0.5, 0.7, 0.9, 1 - 5e-3, 1 - 1e-5, 1 - 1e-10])
+
+
+class LawProgram(Program):
+    """All densities of one dimension share one rule, so that they can be compared pointwise.
+
+    On the line it follows each density down to exp(-depth) of its peak. If `direction` is set,
+    nothing but direction · x matters, and a Gaussian is summed along that line alone.
+    """
+
+    def __init__(self, depth: float, direction: Array | None = None) -> None:
+        super().__init__()
+        self._depth, self._direction = depth, direction
+        self._edges: list[Any] = []
+        self._spatial: list[Measure] = []
+        self._summed_dim = 1
+        self._names |= {"line", "space"}
+
+    @property
+    def orders(self) -> tuple[int, int]:
+        return ORDERS.get(self._summed_dim, SCATTERED_ORDERS)
+
+    def resolve(self, breaks: Iterable[float]) -> None:
+        self._edges.append(list(breaks))
+
+    def measure(self, wish: str, measure: Measure, path: str | None = None) -> str:
+        if isinstance(measure, Joint | Mixture) and measure.kernel.dim == measure.mixing.dim == 1:
+            mixing = self.measure(f"{wish}_mixing", measure.mixing, path and f"{path}.mixing")
+            near = [measure.kernel.mixture(measure.mixing)]
+            kernel = self.kernel("kernel", measure.kernel, near, path and f"{path}.kernel")
+            combine = "joint" if isinstance(measure, Joint) else "mixture"
+            self._summed_dim = max(self._summed_dim, 2)
+            return self.step(wish, f"{combine}({kernel}, {mixing})")
+        if isinstance(measure, Gaussian) and measure.dim > 1 and self._direction is not None:
+            mean = self.define("MEAN", literal(measure.mean))
+            return self.step(wish, self._normal(mean, measure.cholesky))
+        if isinstance(measure, Pushforward):
+            move = self.function("move", measure.transform, path and f"{path}.transform", "z")
+            return self.step(wish, self._pushed(move, np.eye(measure.noise_dim), measure))
+        potential = self.function(
+            f"{wish}_potential", measure.potential, path and f"{path}.potential"
+        )
+        return self.step(wish, self._density(potential, measure.support, [measure]))
+
+    def kernel(self, wish: str, kernel: Kernel, near: list[Measure], path: str | None) -> str:
+        """A function from y to a law. `near` shows where the laws that will be needed lie."""
+        if isinstance(kernel, ComposedKernel) and kernel.dim == kernel.first.dim == 1:
+            # The first half's law lies near the second's for any sampler that this suits.
+            first = self.kernel("first", kernel.first, near, path and f"{path}.first")
+            second = self.kernel("second", kernel.second, near, path and f"{path}.second")
+            law = f"mixture({second}, {first}(y))"
+        elif isinstance(kernel, StepKernel):
+            step = self.function("step", kernel.step, path and f"{path}.step", "yz")
+            law = self._pushed(f"lambda z: {step}(y, z)", np.eye(kernel.noise_dim), near[0])
+        elif isinstance(kernel, GaussianKernel) and is_translation(kernel) and kernel.dim > 1:
+            mean = self.function("mean", kernel.mean, path and f"{path}.mean", "y")
+            law = self._normal(f"{mean}(y)", np.linalg.cholesky(np.asarray(kernel.cov)))
+        else:
+            potential = self.function("G", kernel.potential, path and f"{path}.potential")
+            law = self._density(f"lambda x: {potential}(x, y)", kernel.support, near)
+        return self.step(wish, f"lambda y: {law}")
+
+    def phi(self, phi: Phi) -> str:
+        if phi.power in (1, 2):
+            return "square" if phi.power == 2 else "xlogx"
+        if phi.power:
+            return self.define("phi", f"lambda t: t ** Decimal({phi.power!r})")
+        plain = self.function("plain_phi", as_function(lambda t: phi(t[0]), 1), points="t")
+        return self.define("phi", f"lambda t: {plain}([float(t)])")
+
+    def _density(self, potential: str, support: Array, near: list[Measure]) -> str:
+        bounds = f", {literal(support)}" if np.isfinite(support).any() else ""
+        if len(support) == 1:
+            self._edges += [panel_edges(measure, self._depth) for measure in near]
+            return f"density({potential}, line{bounds})"
+        if len(support) > MAX_DENSITY_DIM or any(m.dim != len(support) for m in self._spatial):
+            raise Unwritable("plain quadrature does not reach these dimensions")
+        self._spatial += near
+        self._summed_dim = max(self._summed_dim, len(support))
+        return f"density({potential}, space{bounds})"
+
+    def _normal(self, mean: str, root: Array) -> str:
+        factor = self.define("CHOLESKY", literal(root))
+        directions = np.eye(len(root))
+        if self._direction is not None:
+            along = root.T @ self._direction
+            directions = along[:, None] / np.linalg.norm(along)
+        step = 1e-5 * np.diag(root).min()
+        return f"pushed(lambda z: {mean} + {factor} @ z, {self._noise(directions)}, {step:.1g})"
+
+    def _pushed(self, move: str, directions: Array, law: Measure) -> str:
+        points, weights = nodes_of(law)
+        spread = np.sqrt(weights @ (points - weights @ points) ** 2).max()
+        return f"pushed({move}, {self._noise(directions)}, {1e-5 * spread:.1g})"
+
+    def _noise(self, directions: Array) -> str:
+        self._summed_dim = max(self._summed_dim, directions.shape[1])
+        return self.step("normal", f"noise({self.define('NOISE', literal(directions))}, order)")
+
+    def body(self, *results: str) -> str:
+        if edges := [edge for group in self._edges for edge in group if np.isfinite(edge)]:
+            name = self.define("EDGES", literal(np.unique(edges)))
+            self.steps.insert(0, f"line = panels({name}, order)")
+        if self._spatial:
+            self.steps.insert(0, f"space = {self._space()}")
+        return super().body(*results)
+
+    def _space(self) -> str:
+        if self._summed_dim in ORDERS:
+            edges, axes = frame_of(self._spatial, LEVELS)
+            listed = self.define("BOX", f"[{', '.join(map(literal, edges))}]")
+            return f"box({listed}, {self.define('AXES', literal(axes))}, order)"
+        points, weights = _pooled(self._spatial)
+        centre = self.define("CENTRE", literal(weights @ points))
+        cov = self.define("COV", literal(np.cov(points.T, aweights=weights)))
+        return f"scattered({centre}, {cov}, order)"
+
+
+def is_translation(kernel: Kernel) -> bool:
+    return isinstance(kernel, GaussianKernel) and not isinstance(kernel.cov, Function)
+
+
+def panel_edges(measure: Measure, depth: float) -> Array:
+    """Where the solver found the mass to lie, including any wells behind a high barrier."""
+    line = line_of(measure)
+    edges = line.grid(depth).edges
+    far = (line.depth < depth) & ((line.x < edges[0]) | (line.x > edges[-1]))
+    return np.concatenate([edges, line.x[far][::4]])
+
+
+def _pooled(measures: list[Measure]) -> tuple[Array, Array]:
+    points, weights = map(np.concatenate, zip(*map(nodes_of, measures), strict=True))
+    return points, weights / weights.sum()
+
+
+def frame_of(measures: list[Measure], levels: Array) -> tuple[list[Array], Array]:
+    """Quantiles along principal axes, or along the coordinates if the support has walls."""
+    points, weights = _pooled(measures)
+    walls = measures[0].support
+    axes = np.eye(len(walls))
+    if not np.isfinite(walls).any():
+        axes = np.linalg.eigh(np.cov(points.T, aweights=weights))[1]
+    edges = np.quantile(points @ axes, levels, 0, method="inverted_cdf", weights=weights).T
+    reach = np.ptp(edges, axis=1, keepdims=True)
+    edges[:, [0, -1]] = np.where(
+        np.abs(edges[:, [0, -1]] - walls) < reach, walls, edges[:, [0, -1]]
+    )
+    return [np.unique(along) for along in edges], axes

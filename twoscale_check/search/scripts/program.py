@@ -1,0 +1,180 @@
+"""The text of a script, built up piece by piece and tried before it is handed out."""
+
+import ast
+import inspect
+import keyword
+import textwrap
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...claims import Claim
+from ...evaluation import check_time
+from ...functions.base import Function
+from ...functions.formula import source
+from . import toolkit
+
+WIDTH = 96
+_IMPORTS = """\
+import decimal
+import math
+import sys
+from decimal import Decimal
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special, stats
+"""
+_ENDING = """\
+pairs = evaluated(sides, {orders})
+for left, right in pairs:
+    print(f"left side {{left:.10g}}, right side {{wide({factor}) * right:.10g}}")
+broken = violated(pairs, {factor}, {floor})
+print("The statement is violated." if broken else "The statement is not violated here.")
+return 0 if broken else 1"""
+_RESERVED = {*vars(toolkit), *keyword.kwlist}
+_RESERVED |= {"sides", "order", "subject", "sys", "float", "abs", "print", "left", "right"}
+_RESERVED |= {"claim", "pairs", "broken", "main", "x", "y", "z", "t"}
+
+
+class Script(NamedTuple):
+    source: str | None
+    note: str
+
+
+class Unwritable(Exception):
+    """Why something cannot be put in a stand-alone script."""
+
+
+def literal(value: Any, digits: int | None = None) -> str:
+    """Code for a number or an array, exact unless `digits` is given."""
+    array = np.asarray(value, dtype=float)
+    if array.ndim == 2 and len(array) > 2 and np.array_equal(array, np.diag(np.diag(array))):
+        return f"np.diag({literal(np.diag(array))})"
+    if array.ndim == 1 and array.size > 3 and (array == array[0]).all():
+        return f"np.full({array.size}, {literal(array[0])})"
+    if digits:
+        array = np.vectorize(lambda number: float(f"{number:.{digits}g}"))(array)
+    text = repr(array.tolist()).replace("inf", "np.inf").replace("nan", "np.nan")
+    return f"np.array({text})" if array.ndim else text
+
+
+def comment(text: str) -> str:
+    """Any text as comment lines. Only printable characters remain, so none can end the comment."""
+    printable = "".join(char if char.isprintable() else " " for char in text)
+    return textwrap.fill(printable, WIDTH, initial_indent="# ", subsequent_indent="# ")
+
+
+class Program:
+    """`definitions` go at the top level, and `steps` into the function `sides(order)`."""
+
+    def __init__(self) -> None:
+        self.definitions: list[str] = []
+        self.steps: list[str] = []
+        self.needs_subject = False
+        self._names = set(_RESERVED)
+
+    def name(self, wish: str) -> str:
+        stem = wish if wish.isascii() and wish.isidentifier() else "value"
+        names = (stem if n == 1 else f"{stem}_{n}" for n in range(1, len(self._names) + 2))
+        chosen = next(name for name in names if name not in self._names)
+        self._names.add(chosen)
+        return chosen
+
+    def define(self, wish: str, code: str) -> str:
+        name = self.name(wish)
+        wrapped = textwrap.wrap(f"{name} = {code}", WIDTH, break_on_hyphens=False)
+        # Only what is inside brackets can be broken across lines.
+        self.definitions.append("\n    ".join(wrapped) if code[-1] in ")]" else f"{name} = {code}")
+        return name
+
+    def step(self, wish: str, code: str) -> str:
+        name = self.name(wish)
+        self.steps.append(f"{name} = {code}")
+        return name
+
+    def function(
+        self, wish: str, function: Function, path: str | None = None, points: str = "xy"
+    ) -> str:
+        """Write the function out, or else reach it by `path` from the user's own object."""
+        name = self.name(wish)
+        if code := source(function, name, list(points)):
+            self.definitions.append(f"\n\n{code}\n\n")
+            return name
+        if path is None:
+            raise Unwritable(f"{wish} has no short formula")
+        self.needs_subject = True
+        return path
+
+    def body(self, *results: str) -> str:
+        steps = [*self.steps, f"return {', '.join(results)}"]
+        sides = "def sides(order):\n" + textwrap.indent("\n".join(steps), "    ")
+        return _tidy("\n".join([*self.definitions, "\n", sides]))
+
+
+def assembled(
+    header: str, body: str, orders: Sequence[int], factor: str = "1", floor: float = 0.0
+) -> str:
+    """The part that the reader came for goes first, inside `main`, and the tools after it."""
+    ending = _ENDING.format(orders=orders, factor=factor, floor=floor)
+    main = "def main():\n" + textwrap.indent(f"{body}\n\n{ending}", "    ")
+    tools = "\n\n\n".join(_tools_for(main))
+    start = 'if __name__ == "__main__":\n    sys.exit(main())'
+    return f"{header}\n\n{_IMPORTS}\n\n{main}\n\n\n{tools}\n\n\n{start}\n"
+
+
+def tried(body: str, orders: Sequence[int], claim: Claim | None = None) -> list[Any]:
+    """Both sides as the script will compute them."""
+    namespace = {**vars(toolkit), "claim": claim, "subject": claim and claim.subject}
+    exec(body, namespace)
+    return toolkit.evaluated(namespace["sides"], orders)
+
+
+def first_of(attempts: Iterable[Callable[[], str]], last_resort: Callable[[], str]) -> Script:
+    """The first attempt that succeeds, or else one that leans on this package, and says why."""
+    obstacle = "this kind of witness has no plain form"
+    for attempt in attempts:
+        try:
+            check_time()
+            return Script(attempt(), "recomputes both sides by plain quadrature")
+        except (Unwritable, ArithmeticError, ValueError) as error:
+            obstacle = str(error)
+    try:
+        return Script(last_resort(), f"repeats the check with this package, since {obstacle}")
+    except Unwritable as error:
+        return Script(None, f"none, since {obstacle} and {error}")
+
+
+def _tidy(code: str) -> str:
+    while "\n\n\n" in code:
+        code = code.replace("\n\n\n", "\n\n")
+    return code.strip()
+
+
+def _names_in(code: str) -> set[str]:
+    return {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
+
+
+@cache
+def _tools() -> dict[str, str]:
+    """The toolkit's definitions in order, with functions stripped of their annotations."""
+    tools = {}
+    for node in ast.parse(inspect.getsource(toolkit)).body:
+        if isinstance(node, ast.FunctionDef | ast.ClassDef):
+            for part in ast.walk(node):
+                if isinstance(part, ast.FunctionDef):
+                    part.returns = None
+                elif isinstance(part, ast.arg):
+                    part.annotation = None
+            tools[node.name] = ast.unparse(node).replace(": Any", ": np.ndarray")
+    return tools
+
+
+def _tools_for(code: str) -> list[str]:
+    tools, wanted = _tools(), _names_in(code)
+    for name in reversed(tools):  # each tool uses only those before it
+        if name in wanted:
+            wanted |= _names_in(tools[name])
+    return [text for name, text in tools.items() if name in wanted]
