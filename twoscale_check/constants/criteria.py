@@ -140,7 +140,7 @@ def _across_jump(kernel: Kernel, response: Response, kind: str) -> Constant | No
         for cells in (feature.cells for feature in path.features if len(feature.cells)):
             pairs = [tuple(path.at(cell)) for cell in cells]
             trials = [Trial(pair, partial(sides, *pair)) for pair in pairs]
-            ratios = np.array([evidence_from(*trial).lower for trial in trials])
+            ratios = np.array([evidence_from(*trial).lower or math.nan for trial in trials])
             if still_to_gain(1 / np.ptp(cells, axis=1), ratios, 0 * ratios, ZOOM**2) == math.inf:
                 y = path.at(cells[-1].mean())
                 searched = f"the law jumps, or moves infinitely fast, at y = {shown(y)}"

@@ -9,12 +9,13 @@ import numpy as np
 
 from ..arguments import Array
 from ..errors import DefinitionError, Inconclusive
-from ..evaluation import OutOfTime
 from ..functions.base import Function
 from ..kernels.kernel import Kernel
 from ..measures.measure import Measure
 from .constant import Constant
+from .poincare import line_poincare
 from .response.choice import Study, study_of
+from .response.shapes import once_per_shape
 from .scan.line import sweep_path
 from .scan.space import sweep_space
 from .scan.table import SCANT, SPARSE, Objective, Rows, Sweep, pointwise, shown
@@ -53,7 +54,7 @@ def supremum(
     best = int(rows.scores.argmax())
     value, error = rows.values[best], rows.errors[best]
     tied = (rows.values >= value * (1 - TIE) - error) & (rows.errors <= 10 * error + TIE * value)
-    y = _nearest(rows.points[tied], terrain)[0]
+    y = _tidied(_nearest(rows.points[tied], terrain)[0], objective, terrain)
     local = solve(y)
     beyond = max(found.limit - value, 0.0)
     if local.value < value - error - local.error and local.upper == math.inf:
@@ -79,6 +80,14 @@ def _restated(local: Constant, y: Array, fields: dict) -> Constant:
 
 def _nearest(points: Array, terrain: Terrain) -> Array:
     return np.asarray(points[np.argsort(np.abs(points - terrain.home).max(axis=1), kind="stable")])
+
+
+def _tidied(y: Array, objective: Objective, terrain: Terrain) -> Array:
+    """A round number next to y, if the value there is the same."""
+    neat = np.round(y, 3 - math.floor(math.log10(terrain.scales[0]))).clip(*terrain.box.T) + 0.0
+    (before, after), (error, neat_error) = objective.screen(np.array([y, neat]))
+    slack = 2 * error + TIE * before
+    return neat if abs(after - before) + neat_error <= 2 * slack else y
 
 
 def _unbounded(
@@ -135,7 +144,7 @@ def _doubt(found: Sweep, objective: Objective, terrain: Terrain) -> str | None:
     if central:
         doubt = f"at y = {shown(central[0][0])}: {central[0][1]}"
     elif not rows.reliable.any():
-        doubt = "the kernel could not be evaluated accurately at any y; pass y_range= to say where it lives"
+        doubt = "the kernel is not accurate at any y that was tried; pass y_range= to locate it"
     else:
         blurred = [y for y in rows.points[~rows.reliable][:500] if terrain.is_central(y)]
         if len(blurred) > 2 + len(rows.points) / 100:
@@ -175,24 +184,32 @@ def _uniform(study: Study, solve: Callable[[Measure], Constant]) -> Constant:
     def solve_at(y: Array) -> Constant:
         return at(y.tobytes())
 
-    try:
-        quick = twin is not None or (
-            kernel.dim == 1 and solve_at(terrain.centres[0]).kind == "poincare"
-        )
-    except OutOfTime:
-        raise
-    except (DefinitionError, Inconclusive):
-        quick = False
-    objective = pointwise(solve_at, SPARSE if quick else SCANT, 1e-11 if quick else 1e-5)
-    if not quick and kernel.dim == 1:
-        objective = replace(objective, seeds=study.remember("widest", lambda: _widest(study)))
+    if twin is not None:
+        objective = pointwise(solve_at, SPARSE, 1e-11)
+    elif kernel.dim == 1:
+        objective = _on_line(study, solve_at)
+    else:
+        objective = pointwise(solve_at, SCANT, 1e-4)
     return supremum(sweep(objective, terrain), objective, terrain, solve_at)
 
 
-def _widest(study: Study) -> tuple[Array, ...]:
-    """The y of the largest Poincaré constant, which is cheap and below every Φ-Sobolev one."""
-    from .poincare import line_poincare
+def _on_line(study: Study, solve_at: Callable[[Array], Constant]) -> Objective:
+    """Slow solvers start from the worst y for Poincaré, which is quick and bounds them below."""
+    kernel, kinds = study.kernel, set()
 
-    objective = pointwise(lambda y: line_poincare(study.kernel.at(y)), SPARSE, 1e-5)
-    rows = sweep(objective, study.terrain).rows
-    return (rows.points[rows.scores.argmax()],)
+    def solve(y: Array) -> Constant:
+        kinds.add((constant := solve_at(y)).kind)
+        return constant
+
+    objective = pointwise(once_per_shape(kernel, solve), SPARSE, 1e-11)
+    (first,), _ = objective.screen(study.terrain.centres[:1])
+    if kinds == {"poincare"} or first == math.inf:
+        return objective
+
+    def widest() -> Array:
+        cheap = once_per_shape(kernel, lambda y: line_poincare(kernel.at(y)))
+        rows = sweep(pointwise(cheap, SPARSE, 1e-5), study.terrain).rows
+        return np.asarray(rows.points[rows.scores.argmax()])
+
+    seeds = (study.remember("widest", widest),)
+    return replace(objective, budget=SCANT, tolerance=1e-5, seeds=seeds)

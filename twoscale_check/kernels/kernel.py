@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arguments import MAX_DENSITY_DIM, Array, checked_box, checked_dim, checked_point
 from ..claims import Claimable
+from ..evaluation import overridable
 from ..functions.base import Derivative, Function
 from ..functions.compose import bind
 from ..functions.user import as_function
@@ -63,6 +64,7 @@ class Kernel(Claimable):
 
         return StepKernel(step, dim=dim, noise_dim=noise_dim, y_range=y_range)
 
+    @overridable
     def at(self, y: Any) -> Measure:
         """The law of the next point, given the current point."""
         return self._remembered(checked_point(y, self.y_dim, "y").tobytes())
@@ -99,6 +101,7 @@ class Kernel(Claimable):
         means = [integral.estimate() for integral in self.at(y).integrate(slopes)]
         return Derivative(np.array([m.value for m in means]), np.array([m.error for m in means]))
 
+    @overridable
     def mixture(self, rho: Measure) -> Measure:
         """The law of x when y is drawn from `rho`."""
         from .laws import mixture
@@ -111,12 +114,14 @@ class Kernel(Claimable):
 
         return joint(self, rho)
 
+    @overridable
     def iterate(self, rho: Measure, steps: int) -> Measure:
         """The law of the chain `steps` steps after starting from `rho`."""
         from .laws import iterate
 
         return iterate(self, rho, steps)
 
+    @overridable
     def stationary(self) -> Measure:
         """The law that one step leaves unchanged."""
         from .laws import stationary

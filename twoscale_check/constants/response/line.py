@@ -87,23 +87,23 @@ class Slice:
 
     def mean_square(self, field: Array, noise: Array) -> Reading:
         """The largest L² norm over directions, continued into tails too heavy for the grid."""
-        rows = np.sqrt(self.weights)[:, None] * field.reshape(len(field), -1).T
+        root = np.sqrt(self.weights)[:, None]
+        rows = root * field.reshape(len(field), -1).T
         size, direction = top_singular(rows)
-        error, gain = (
-            float(top_singular(np.sqrt(self.weights)[:, None] * noise.reshape(-1, 1))[0]),
-            0.0,
-        )
-        shares = (rows @ direction / size) ** 2 if size > 0 else 0 * self.weights
-        if (
-            shares[self.depth > TRUSTED / 2].sum() > 1e-4 + (10 * error / size) ** 2
-            if size > 0
-            else False
-        ):
-            order = np.argsort(self.depth)[: np.count_nonzero(self.depth < TRUSTED)]
-            sums = shares[order].cumsum()
-            if (gain := still_to_gain(self.depth[order], sums, 0 * sums, stride=1.5)) > 0:
-                gain = max(sums[-1] + gain - 1, 0.0)
-        return self.reading(size * math.sqrt(1 + gain), error + size * gain, direction)
+        error, missing = float(top_singular(root * noise.reshape(-1, 1))[0]), 0.0
+        if size > 100 * error:
+            missing = self._missing_share((rows @ direction / size) ** 2)
+        return self.reading(size * math.sqrt(1 + missing), error + size * missing, direction)
+
+    def _missing_share(self, shares: Array) -> float:
+        """What a sum that is still gaining deep in a power-law tail has yet to gain."""
+        if shares[self.depth > TRUSTED / 2].sum() < 1e-5:
+            return 0.0
+        if not any(tail.is_heavy for tail in self.tails):
+            return 0.0
+        order = np.argsort(self.depth)[: np.count_nonzero(self.depth < 0.7 * TRUSTED)]
+        sums = shares[order].cumsum()
+        return max(sums[-1] + still_to_gain(self.depth[order], sums, 0 * sums, stride=1.4) - 1, 0.0)
 
     def speed(self) -> Reading:
         flows = self.velocity * self.grid.mass

@@ -59,7 +59,7 @@ class Score:
         return Sides(_root(square - drift**2), self.norms.y_length(self.u))
 
     def cumulant(self, small: bool) -> Sides:
-        """√(2 log E exp s) against |u|. If s is `small`, the sum leaves out 1 + s to keep digits."""
+        """√(2 log E exp s) against |u|. For a `small` s, 1 + s is left out to keep digits."""
 
         def terms(x: Array) -> Terms:
             s, noise = self(x)
@@ -96,8 +96,11 @@ class Score:
 def steepness(f: Function, x: Array, norms: Norms, power: int) -> Terms:
     """|∇f|^power in the dual norm."""
     slope, error = f.gradient(x)
-    log_weight, square, noise = squared_norm_terms(slope @ norms.x_basis, np.max(error))
-    return Terms(log_weight * power / 2, np.power(square, power / 2), noise)
+    slack = np.broadcast_to(error, slope.shape) @ np.abs(norms.x_basis)
+    log_weight, square, noise = squared_norm_terms(slope @ norms.x_basis, slack)
+    # Where f is flat nothing may set the scale of the sum, which can be far below any float.
+    log_weight = np.where(slope.any(axis=1), log_weight * power / 2, -math.inf)
+    return Terms(log_weight, np.power(square, power / 2), noise)
 
 
 def at_least(estimate: Estimate) -> Estimate:

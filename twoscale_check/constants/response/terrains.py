@@ -82,11 +82,15 @@ def _density_terrain(kernel: Kernel, home: Array) -> Terrain:
     else:
         points, weights = region.rule
         x = points[np.random.default_rng(0).choice(len(points), 3, p=weights / weights.sum())]
-        spread = math.sqrt(np.linalg.eigvalsh(region.cov)[0])
+        spread = math.sqrt(np.linalg.eigvalsh(region.moments[1])[0])
     carried = kernel.y_dim == kernel.dim and not np.isfinite(kernel.support).any()
 
+    # Offsets of few digits add to y exactly. Rounding would look like a jump at each power of two.
+    quantum = 2.0 ** (math.frexp(spread)[1] - 8)
+    offsets = np.round((x[::2] - home) / quantum) * quantum if carried else []
+
     def signature(y: Array) -> Array:
-        probes = [*x[:, None], *(point + (y - home) for point in x[::2] if carried)]
+        probes = [*x[:, None], *(y + offset for offset in offsets)]
         return np.stack([kernel.potential.values(probe, y) for probe in probes], axis=1)
 
     return _terrain(kernel, home, spread, signature, kernel.potential.batched)

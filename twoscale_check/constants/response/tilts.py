@@ -88,6 +88,11 @@ class Tail(NamedTuple):
         """Minus the log probability of the neighbourhood of each point."""
         return np.asarray(self.depth - self.x.shape[1] * np.log(self.room))
 
+    @property
+    def is_heavy(self) -> bool:
+        """Does the probability fall only like a power of the distance?"""
+        return bool(np.ptp(self.cost) < 50 * np.ptp(np.log(self.room)))
+
     def mgf_limit(self) -> tuple[float, float]:
         """A sub-Gaussian score with parameter L has |s| <= L √(2 cost) far out."""
         ratios = np.linalg.norm(self.score, axis=1) / np.sqrt(2 * self.cost)

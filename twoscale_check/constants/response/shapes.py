@@ -1,0 +1,43 @@
+"""Laws on the line that differ only by a shift and a scale need only one solve."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ...arguments import Array
+from ...kernels.kernel import Kernel
+from ...quadrature.estimate import Estimate
+from ..evidence import line_of
+from .base import EPSILON
+
+SAME = 1e-9
+"""Log densities that agree this well, far tails included, have the same shape."""
+_LEVELS = np.array([0.2, 0.5, 0.8])
+_PROBES = np.sinh(np.linspace(-9, 9, 120))
+
+
+def once_per_shape(
+    kernel: Kernel, solve: Callable[[Array], Estimate]
+) -> Callable[[Array], Estimate]:
+    """`solve(y)`, for a constant that scales like a variance, reusing earlier results."""
+    solved: list[tuple[Array, float, Estimate]] = []
+
+    def estimate(y: Array) -> Estimate:
+        line = line_of(kernel.at(y))
+        low, middle, high = line.grid().quantile(_LEVELS)
+        width = high - low
+        with np.errstate(all="ignore"):
+            levels = line.potential_at(np.append(middle + width * _PROBES, middle))
+            shape = levels[:-1] - levels[-1]
+        rounding = 100 * EPSILON * (abs(middle) / width + abs(levels[-1]))
+        for other, other_width, known in solved:
+            if np.allclose(shape, other, SAME + rounding, SAME + rounding, equal_nan=True):
+                return known * Estimate(
+                    (width / other_width) ** 2, rounding * (width / other_width) ** 2
+                )
+        result = solve(y)
+        if rounding < SAME:
+            solved.append((shape, width, result))
+        return result
+
+    return estimate
