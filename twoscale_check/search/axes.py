@@ -83,6 +83,8 @@ class Axis:
         kind, position = random.random(), random.random()
         if kind < 0.12:
             return self.at(round(position))
+        if kind < 0.16 and self.low < 0 < self.high:
+            return 0.0
         if kind < 0.3:
             centre = self.position(self.simplest)
             return self.at(centre + (position - centre) * 10 ** (-2 * random.random()))

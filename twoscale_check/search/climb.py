@@ -12,10 +12,12 @@ from ..arguments import Array
 from .axes import Axis
 from .hunt import Hunt
 from .recipes import Address, Gene
-from .trials import FAR, Trial, slack
+from .trials import FAR, NO_RATIO, Trial, slack
 
 TIE = 1e-7
 """Scores this close to zero are equality cases, and gains this small are not progress."""
+_PROGRESS = 0.02
+"""The share of the remaining way that a method must cover to count as having helped."""
 _STRIDE = 0.08
 _INSIDE = 1e-9
 """How far inside its hypotheses the gradient method aims to stay."""
@@ -45,8 +47,9 @@ class Climber:
             before, method = self.score, _METHODS[self.stage % len(_METHODS)]
             self.stage += 1
             method(self)
-            gain = self.score - before
-            self.stalls = 0 if gain > max(TIE, 0.01 * min(abs(self.score), 1)) else self.stalls + 1
+            remaining = min(abs(self.score), abs(self.score - NO_RATIO), 1)
+            helped = self.score - before > max(TIE, _PROGRESS * remaining)
+            self.stalls = 0 if helped else self.stalls + 1
 
     def visit(self, base: Trial, changes: dict[Address, Any]) -> Trial:
         trial = self.hunt.changed(base, changes)

@@ -1,13 +1,13 @@
 """How a search divides its evaluations between exploring and climbing."""
 
 import math
-from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from collections.abc import Sequence
+from itertools import chain, islice, zip_longest
 
 from .climb import TIE, Climber
 from .hunt import Hunt
 from .recipes import Address, Gene, Recipe, Source, following
-from .trials import FAR, Trial
+from .trials import FAR, NO_RATIO, Trial
 
 _EXPLORING = 0.3
 _HEATS = ((5, 0.06), (2, 0.12), (1, 0.16))
@@ -93,7 +93,7 @@ def _climbers(hunt: Hunt, climbed: set[Trial]) -> list[Climber]:
     """Promising starts that differ from each other, taking each goal in turn."""
     trials = [trial for trial in hunt.trials if trial not in climbed and not trial.fixed]
     ranked = [
-        [Climber(hunt, goal, trial) for trial in _varied(trials, goal)] for goal in _goals(hunt)
+        [Climber(hunt, goal, trial) for trial in _starts(trials, goal)] for goal in _goals(hunt)
     ]
     ranked.sort(key=lambda climbers: -climbers[0].score if climbers else math.inf)
     return [climber for rank in zip_longest(*ranked) for climber in rank if climber]
@@ -106,17 +106,21 @@ def _goals(hunt: Hunt) -> list[int]:
     return sorted(goals - flipped)
 
 
-def _varied(trials: Sequence[Trial], goal: int) -> Iterator[Trial]:
-    """The best first, without near copies, and with one equality case to stand for them all."""
+def _starts(trials: Sequence[Trial], goal: int) -> list[Trial]:
+    """The best few without near copies, and the best of two kinds that scores rank unfairly."""
+    scored = [trial for trial in trials if trial.score(goal) not in (-FAR, -math.inf)]
+    scored.sort(key=lambda trial: -trial.score(goal))
+    # Equality cases tend to lie in the simplest families, however far off their samples are.
+    simple = (t for t in scored if t.has_simplest_structure and abs(t.score(goal)) > TIE)
+    unsigned = (trial for trial in scored if -FAR < trial.score(goal) <= NO_RATIO)
     chosen: list[Trial] = []
-    for trial in sorted(trials, key=lambda trial: -trial.score(goal)):
-        score = trial.score(goal)
-        if score == -math.inf or len(chosen) == _HEATS[0][0]:
-            return
-        is_second_tie = abs(score) < TIE and chosen and abs(chosen[-1].score(goal)) < TIE
-        if score != -FAR and not is_second_tie and not any(_alike(trial, c) for c in chosen):
+    for trial in chain(scored[:1], islice(simple, 1), islice(unsigned, 1), scored):
+        same_score = any(abs(trial.score(goal) - other.score(goal)) < TIE for other in chosen)
+        if not same_score and not any(_alike(trial, other) for other in chosen):
             chosen.append(trial)
-            yield trial
+        if len(chosen) == _HEATS[0][0]:
+            break
+    return chosen
 
 
 def _alike(a: Trial, b: Trial) -> bool:

@@ -20,6 +20,7 @@ from .recipes import Recipe, Rejected, Source, Tape, drawing, following
 
 FAR = 100.0
 """Scores lie within ±FAR for examples that meet the hypotheses, and below for the rest."""
+NO_RATIO = -FAR / 2
 _OUTSIDE = -1000 * FAR
 _COARSE = 0.05
 _NEGLIGIBLE = 1e-9
@@ -55,20 +56,19 @@ def assume(hypothesis_: Relation | bool, /) -> None:
 def closeness(relation: Relation) -> float:
     """What the search maximises: log(left / right) at the cautious end of the errors.
 
-    It is positive for a violation. Sides that are not positive are measured by their difference.
+    It is positive for a violation. Sides that are not positive are measured by their difference,
+    counted from NO_RATIO: shrinking both to nothing would otherwise look like the best progress.
     """
     (left, left_high), (right_low, right) = relation.left.likely, relation.right.likely
-    if relation.identity:
-        excess = max(left - right, right_low - left_high)
-        return math.log1p(min(excess, 1e40)) if excess > 0 else -FAR
-    if left > 0 and right_low > 0:
-        score = max(math.log(left) - math.log(right), -FAR / 2)
-    elif left <= 0 <= left_high and right >= 0:
-        return -FAR  # Shrinking both sides to nothing is no way to a violation.
-    elif left < 0 < right_low:
-        score = math.asinh(left - right) - FAR / 2  # Further off than any positive left side.
+    excess = max(left - right, right_low - left_high) if relation.identity else left - right
+    if left > 0 and right_low > 0 and not relation.identity:
+        score = max(math.log(left) - math.log(right), NO_RATIO + 1)
+    elif excess > 0:
+        score = math.asinh(excess)
+    elif relation.identity or (left <= 0 <= left_high and right >= 0):
+        return -FAR
     else:
-        score = math.asinh(left - right)
+        score = NO_RATIO + math.asinh(excess)
     return -FAR if math.isnan(score) else min(max(score, -FAR), FAR)
 
 
@@ -141,6 +141,10 @@ class Trial:
     def structure(self) -> tuple[Any, ...]:
         """The discrete choices: which families the arguments came from."""
         return tuple(gene.value for gene in self.recipe.values() if not gene.continuous)
+
+    @property
+    def has_simplest_structure(self) -> bool:
+        return all(gene.continuous or gene.value == gene.simplest for gene in self.recipe.values())
 
 
 @dataclass(frozen=True)

@@ -129,4 +129,8 @@ def history(hunt: Hunt) -> list[Plot]:
     x, y = [n for n, _ in points], [value for _, value in points]
     curves = {"example": (x, y), "closest so far": (x, list(accumulate(y, max if ratios else min)))}
     label = "left / right" if ratios else "right - left"
-    return [Plot("The search", "example", label, curves, level=1.0 if ratios else 0.0)]
+    return [
+        Plot(
+            "The search", "example", label, curves, level=1.0 if ratios else 0.0, dotted=["example"]
+        )
+    ]
