@@ -1,5 +1,6 @@
 """A graph unrolled into operations on single numbers, to be printed or enclosed."""
 
+from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
@@ -10,8 +11,13 @@ from . import graph
 from .graph import Graph, Node, Unrecordable
 
 
-def unrolled(whole: Graph, limit: int, as_written: bool = False) -> tuple[list[Array], Array]:
-    """Arrays of scalar nodes for the inputs and the output. Equal subexpressions share a node."""
+def unrolled(
+    whole: Graph, limit: int, as_written: bool = False, arguments: Sequence[Sequence[Node]] = ()
+) -> tuple[list[Array], Array]:
+    """Arrays of scalar nodes for the inputs and the output. Equal subexpressions share a node.
+
+    The entries of the inputs are new variables, unless `arguments` gives them.
+    """
     shared: dict[Any, Node] = {}
 
     def number(value: float) -> Node:
@@ -35,6 +41,10 @@ def unrolled(whole: Graph, limit: int, as_written: bool = False) -> tuple[list[A
         return reduce(lambda a, b: scalar(np.add, a, b), terms, number(0))
 
     arrays = {x: _each(x.shape, lambda _: graph.variable(())) for x in whole.inputs}
+    arrays |= {
+        x: _each(x.shape, lambda key, a=a: a[key[0]])
+        for x, a in zip(whole.inputs, arguments, strict=False)
+    }
     for node in graph.ancestry([whole.output], as_written):
         if node.size > limit:
             raise Unrecordable(f"it has more than {limit} steps")

@@ -1,0 +1,172 @@
+"""Both sides of Exc, Var, MGF and curvature at one current point y.
+
+A claim of c says left <= c · right. Lengths are those of the metric M, or Euclidean without one.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from flint import acb, arb
+
+from ..arguments import Array
+from ..constants.evidence import line_of
+from ..errors import Inconclusive
+from ..functions.base import Function
+from ..functions.graph import Node, apply
+from ..kernels.gaussian import GaussianKernel
+from ..kernels.kernel import Kernel
+from . import spans
+from .integrals import Integrator, Piece
+from .laws import Law, law_at, moments_at, wasserstein
+from .spans import INF, ONE, ZERO, Span
+from .terms import Program, X, derivative, exp, known, may_jump
+from .windows import fitted, profile_of
+
+Sides = tuple[Span, Span]
+
+_NEIGHBOURHOOD = 2.0**-100
+_SIDESTEPS = (0.0, 1e-12, -1e-12)
+_MAX_ENTRIES = 40_000
+
+
+def gaussian_sides(
+    kernel: GaussianKernel, kind: str, y: Array, witness: Any, metric: Array | None
+) -> Sides:
+    """The mean and the covariance move at known rates, and the criteria are closed forms in them."""
+    y_metric = metric if kernel.y_dim == kernel.dim else None
+    move = witness if kind in ("var", "mgf") else _steepest_move(kernel, y, metric, y_metric)
+    velocity, cov, swell = _rates(kernel, y, np.asarray(move, dtype=float))
+    length = _root(quadratic(y_metric, [Span.of(entry) for entry in move]))
+    if isinstance(cov, Span):
+        return _varying_size(kind, velocity[0], cov, swell, metric), length
+    if kind in ("exc", "exc_l1"):  # The test function is linear.
+        return _root(quadratic(metric, velocity)), length
+    # The score is normal. Its variance is vᵀ Σ⁻¹ v, which is at least (wᵀv)² / wᵀΣw for any w.
+    w = [Span.of(e) for e in np.linalg.solve(cov, [float(rate.ball) for rate in velocity])]
+    overlap = sum((a * b for a, b in zip(w, velocity, strict=True)), ZERO)
+    return overlap / _root(quadratic(cov, w)), length
+
+
+def _varying_size(kind: str, velocity: Span, variance: Span, swell: Span, metric: Any) -> Span:
+    """On the line the score is a Z + b (Z² - 1), with a = m'/σ and b = σ'/σ."""
+    a, b = velocity / _root(variance), swell / variance / 2
+    scale = variance * (1 if metric is None else metric.item())
+    if kind == "var":
+        return _root(a**2 + b**2 * 2)
+    if kind == "exc":  # At the test function a Z + b Z²/2.
+        return _root((a**2 + b**2) * scale)
+    if kind == "exc_l1":  # A narrow step at Z gives σ |a + b Z|.
+        return Span(INF, INF) if (b**2).low > 0 else _root(a**2 * scale)
+    room = ONE - b * 2
+    if room.high <= 0:
+        return Span(INF, INF)
+    return _root(a**2 / room - b * 2 - spans.apply(np.log, room))
+
+
+def _steepest_move(kernel: GaussianKernel, y: Array, metric: Any, y_metric: Any) -> Array:
+    """Floating point only picks the direction."""
+    jacobian = kernel.mean.gradient(y[None]).value[0]
+    x_root = np.eye(kernel.dim) if metric is None else np.linalg.cholesky(metric).T
+    y_basis = np.eye(kernel.y_dim) if y_metric is None else np.linalg.inv(x_root)
+    return np.asarray(y_basis @ np.linalg.svd(x_root @ jacobian @ y_basis)[2][0])
+
+
+def _rates(kernel: GaussianKernel, y: Array, move: Array) -> tuple[list[Span], Any, Span]:
+    """Along `move`: the velocity of the mean, the covariance, and its rate if it is a variance."""
+    varying = not isinstance(kernel.cov, np.ndarray)
+    if varying and kernel.dim > 1:
+        raise Inconclusive("a covariance that depends on y is enclosed only in one dimension")
+    for step in _SIDESTEPS:  # The worst y may lie on a kink.
+        point = np.clip(y + step * (1 + np.abs(y)), *kernel.y_range.T)
+        line = [known(start) + known(rate) * X for start, rate in zip(point, move, strict=True)]
+        mean, cov = moments_at(kernel, point, line)
+        terms = [*mean, *(cov.ravel() if varying else ())]
+        disc = acb(arb(0, _NEIGHBOURHOOD), arb(0, _NEIGHBOURHOOD))
+        found = Program(*terms, *map(derivative, terms)).on_disc(disc)
+        values = [Span.of(ball.real) for ball in found if ball is not None]
+        if len(values) == len(found):
+            rates = values[len(terms) :]
+            return (rates[:1], values[1], rates[1]) if varying else (rates, cov, ZERO)
+    raise Inconclusive("the kernel is not proved to be smooth at the worst y")
+
+
+def line_sides(
+    kernel: Kernel, kind: str, y: Array, witness: Any, metric: Array | None, integrator: Integrator
+) -> Sides:
+    """For any G(x, y) on the line, from the score s = E ∇_y G - ∇_y G."""
+    if kernel.y_dim > 1:
+        raise Inconclusive("beyond Gaussian kernels, ball arithmetic covers one dimension")
+    source = known(y.item())
+    law = law_at(kernel, y, integrator, [source])
+    if may_jump(law.potential):
+        raise Inconclusive("the kernel is not proved to be continuous in y")
+    slope = derivative(law.potential, source)
+    score = known(law.expect(slope)) - slope
+    unit = _root(quadratic(metric, [ONE]))
+    if kind == "var":
+        return _root(law.expect(score**2)), unit
+    if kind == "mgf":
+        u = Span.of(np.asarray(witness).item())
+        moment = law.integral(exp(known(u) * score + law.log_density))
+        return _root(spans.apply(np.log, moment) * 2), _root(u**2) * unit
+    return _excursion_sides(law, score, kernel, y, witness, 1 if kind == "exc_l1" else 2)
+
+
+def _excursion_sides(
+    law: Law, score: Node, kernel: Kernel, y: Array, witness: Function, order: int
+) -> Sides:
+    """|E s f| and the L¹ or L² norm of f', for f constant outside its panels."""
+    panels = fitted(profile_of(witness), line_of(kernel.at(y)), witness.breaks)
+    first, last, density = panels[0], panels[-1], exp(law.log_density)
+    integrator = law.integrator
+    pull = sum(integrator.pieces([Piece(g * score * density, a, b) for a, b, g, _ in panels]), ZERO)
+    for panel, end, ends in (
+        (first, first.low, (law.low, float(first.low))),
+        (last, last.high, (float(last.high), law.high)),
+    ):
+        level = Program(panel.value).on_span(Span.of(end))[0]
+        pull += level * integrator.over(score * density, *ends, law.hints)
+    sizes = [
+        Piece((apply(np.absolute, slope) if order == 1 else slope**2) * density, a, b)
+        for a, b, _, slope in panels
+        if slope
+    ]
+    return _root(pull**2), sum(integrator.pieces(sizes), ZERO) ** (1 / order)
+
+
+def curvature_sides(
+    kernel: Kernel, pair: Sequence[Array], metric: Array | None, integrator: Integrator
+) -> Sides:
+    """A lower bound on W1 between the laws at two points, and the distance between the points."""
+    apart = [Span.of(a) - b for a, b in zip(*pair, strict=True)]
+    distance = _root(quadratic(metric if kernel.y_dim == kernel.dim else None, apart))
+    if isinstance(kernel, GaussianKernel) and kernel.dim == 1:
+        first, second = (law_at(kernel, y, integrator) for y in pair)
+        shift = [wasserstein(first, second, 1)]
+    else:  # W1 is at least the distance between the means.
+        means = [_mean_at(kernel, y, integrator) for y in pair]
+        shift = [a - b for a, b in zip(*means, strict=True)]
+    return _root(quadratic(metric, shift)), distance
+
+
+def _mean_at(kernel: Kernel, y: Array, integrator: Integrator) -> list[Span]:
+    if isinstance(kernel, GaussianKernel):
+        return Program(*moments_at(kernel, y, [known(e) for e in y])[0]).on_span(spans.LINE)
+    return [law_at(kernel, y, integrator).expect(X)]
+
+
+def quadratic(matrix: Array | None, vector: Sequence[Span]) -> Span:
+    """vᵀMv, where None is the identity."""
+    if matrix is None:
+        return sum((entry**2 for entry in vector), ZERO)
+    if np.count_nonzero(matrix) > _MAX_ENTRIES:
+        raise Inconclusive(f"a matrix has more than {_MAX_ENTRIES} entries that are not zero")
+    balls = [entry.ball for entry in vector]
+    return Span.of(sum(balls[i] * balls[j] * arb(matrix[i, j]) for i, j in np.argwhere(matrix)))
+
+
+def _root(square: Span) -> Span:
+    """Of a quantity that cannot be negative, though its enclosure may be."""
+    clipped = Span(max(square.low, arb(0)), max(square.high, arb(0)), square.partial)
+    return spans.apply(np.sqrt, clipped)

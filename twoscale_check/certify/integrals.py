@@ -1,0 +1,145 @@
+"""Proved enclosures of integrals, within a limit on the work."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from flint import acb, arb, ctx
+
+from ..errors import Inconclusive
+from ..evaluation import check_time
+from ..functions.graph import Node
+from .spans import ZERO, Span
+from .tails import Tail
+from .terms import Program
+
+MAX_WORK = 4_000_000
+"""In operations on complex balls, which take about a microsecond each."""
+
+_PRECISION = 128
+_ACCURACIES = (20, 44, 80)
+"""The bits to aim for, in turn, until a proof closes."""
+_SPAN_COST, _CALL_COST = 6, 4
+_TAIL_STRIDE, _TAIL_TRIES = 8.0, 12
+_NAN = acb(arb.nan())
+
+
+class Certificate(NamedTuple):
+    """`note` says what was proved, or why nothing was."""
+
+    certified: bool
+    note: str
+
+
+class Overlap(Inconclusive):
+    """The enclosures are too wide to decide, and narrower ones might."""
+
+
+class Piece(NamedTuple):
+    term: Node
+    low: arb
+    high: arb
+
+
+class Integrator:
+    def __init__(self) -> None:
+        self.bits = _ACCURACIES[0]
+        self._work = 0
+
+    def pieces(self, pieces: Sequence[Piece]) -> list[Span]:
+        """The integral over each piece, to an accuracy that is relative to them all."""
+        programs = {term: Program(term) for term in {piece.term for piece in pieces}}
+        tolerance = self._tolerance([(programs[term], *ends) for term, *ends in pieces])
+        return [self._between(programs[term], low, high, tolerance) for term, low, high in pieces]
+
+    def over(self, term: Node, low: float, high: float, hints: Sequence[float]) -> Span:
+        """The integral between two ends that may be infinite. `hints` only save work."""
+        edges = sorted({x for x in (low, *hints, high) if low <= x <= high and abs(x) < 1e300})
+        edges = edges or [0.0]
+        program = Program(term)
+        parts = [(program, arb(a), arb(b)) for a, b in pairwise(edges)]
+        tolerance = self._tolerance(parts)
+        total = sum((self._between(*part, tolerance) for part in parts), ZERO)
+        for sign, end, edge in ((-1, low, edges[0]), (1, high, edges[-1])):
+            if end != edge:
+                total += self._beyond(program, sign, edge, tolerance)
+        return total
+
+    def _beyond(self, program: Program, sign: int, edge: float, tolerance: arb) -> Span:
+        """Integrate outward until the rest of the tail is proved to be small."""
+        total = ZERO
+        for _ in range(_TAIL_TRIES):
+            start = _TAIL_STRIDE * max(abs(edge), 1.0)
+            total += self._between(program, *map(arb, sorted((edge, sign * start))), tolerance)
+            edge, tail = sign * start, Tail(start)
+            self._charge(10 * _SPAN_COST * len(program))
+            rest = tail.integral(program.on_tail(tail, sign)[0])
+            goal = max(tolerance, abs(total.ball).lower() * arb(2) ** -self.bits)
+            if rest.is_finite and (abs(rest.ball) <= goal or goal == 0):
+                break
+        if not rest.is_finite:
+            raise Inconclusive("no bound was proved for the tail of an integral")
+        return total + rest
+
+    def _tolerance(self, parts: Sequence[tuple[Program, arb, arb]]) -> arb:
+        size = arb(0)
+        for program, low, high in parts:
+            (value,) = program.on_disc(acb((low * 5 + high * 4) / 9))
+            size += 0 if value is None else abs(value.real.mid()) * (high - low)
+        return (size * arb(2) ** -self.bits / max(len(parts), 1)).mid()
+
+    def _between(self, program: Program, low: arb, high: arb, tolerance: arb) -> Span:
+        failures: list[BaseException] = []
+
+        def integrand(z: acb, analytic: bool) -> acb:
+            try:
+                if failures:
+                    return acb(0)
+                self._charge(len(program) + _CALL_COST)
+                (value,) = program.on_disc(z)
+                if value is None and not analytic and z.imag.is_zero():
+                    self._charge(_SPAN_COST * len(program))
+                    return acb(program.on_span(Span.of(z.real))[0].ball)
+                return _NAN if value is None else value
+            except BaseException as error:  # It cannot pass through C, so it is raised below.
+                failures.append(error)
+                return acb(0)
+
+        check_time()
+        accuracy = arb(2) ** -self.bits
+        result = acb.integral(integrand, low, high, rel_tol=accuracy, abs_tol=tolerance)
+        if failures:
+            raise failures[0]
+        return Span.of(result.real)
+
+    def _charge(self, work: int) -> None:
+        self._work += work
+        if self._work > MAX_WORK:
+            raise Inconclusive("the proof needs more work than its limit allows")
+
+
+def attempt(prove: Callable[[Integrator], str]) -> Certificate:
+    """Run a proof, more accurately while it raises `Overlap`. A failure never hides a finding."""
+    integrator, reason = Integrator(), ""
+    with ctx.workprec(_PRECISION):
+        for integrator.bits in _ACCURACIES:
+            try:
+                return Certificate(True, prove(integrator))
+            except Overlap as overlap:
+                reason = str(overlap)
+            except Inconclusive as refusal:
+                return Certificate(False, str(refusal))
+            except Exception as error:  # The user's code runs here, on values of a new type.
+                return Certificate(False, f"ball arithmetic raised {type(error).__name__}: {error}")
+    return Certificate(False, reason)
+
+
+def require_above(left: Span, right: Span) -> str:
+    """The proved inequality left > right, as text."""
+    if left.partial or right.partial:
+        raise Overlap("a side is not proved to be defined")
+    if left.low > right.high:
+        return f"{left} > {right}"
+    if left.high <= right.low:
+        raise Inconclusive(f"in ball arithmetic the inequality holds here: {left} <= {right}")
+    raise Overlap(f"the enclosures of the two sides overlap: {left} and {right}")

@@ -1,0 +1,157 @@
+"""A graph's operations on whole half-lines, which bound the tails of integrals."""
+
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+from flint import arb
+
+from ..functions import graph
+from . import spans
+from .spans import INF, LINE, ONE, UNDEFINED, UNIT, ZERO, Span
+
+_LOG_DEGREE, _LOG_FACTOR = Fraction(1, 8), Span(arb(0), arb(3))
+"""For t >= 1, log t lies between 0 and (8/e) t^(1/8)."""
+_HOMOGENEOUS = (np.add, np.subtract, np.maximum, np.minimum, np.hypot)
+
+
+class Growth(NamedTuple):
+    """At every t of the tail, the value lies in factor · t^degree · exp(exponent(t))."""
+
+    factor: Span
+    degree: Fraction = Fraction(0)
+    exponent: "Growth | None" = None
+
+    def scaled(self, factor: Span) -> "Growth":
+        return self._replace(factor=self.factor * factor)
+
+
+class Tail:
+    """The points t >= `start` >= 1."""
+
+    def __init__(self, start: float) -> None:
+        self.start = arb(start)
+
+    def integral(self, g: Growth) -> Span:
+        """An enclosure of the integral over the tail."""
+        power, decay = _number(g.degree + 1), g.exponent
+        if decay is not None and decay.degree > 0 and -INF < decay.factor.high < 0:
+            rate, order = -decay.factor.high, _number(decay.degree)
+            area = (rate * self.start**order).gamma_upper(power / order)
+            return g.factor * UNIT * (area / order / rate ** (power / order))
+        area = Span.of(-(self.start**power) / power) if power < 0 else Span(arb(0), INF)
+        return g.factor * self._exponential(decay) * area
+
+    def apply(self, op: Any, *args: Growth) -> Growth:
+        a = args[0]
+        if op is np.where:
+            first, second, scale = self._aligned(*args[1:])
+            if (known := a.factor.point) is not None:
+                return args[1 if known == 1 else 2]
+            return scale._replace(factor=spans.hull(first, second))
+        if any(arg.factor.partial for arg in args):
+            return Growth(UNIT if op in graph.BOOLEAN else UNDEFINED)
+        if op in _HOMOGENEOUS or op in graph.COMPARISONS:
+            first, second, scale = self._aligned(*args)
+            result = spans.apply(op, first, second)
+            return scale._replace(factor=result) if op in _HOMOGENEOUS else Growth(result)
+        if op in (np.negative, np.absolute):
+            return a._replace(factor=spans.apply(op, a.factor))
+        if op in (np.multiply, graph.masked_product):
+            return self._product(*args)
+        if op is np.divide:
+            return self._product(a, self._power(args[1], Growth(-ONE)))
+        if op is np.power or op is np.sqrt:
+            return self._power(a, args[1] if op is np.power else Growth(Span.of(0.5)))
+        bounded = spans.apply(op, *map(self.range, args))
+        return (
+            Growth(bounded)
+            if bounded.is_finite and op is not np.exp
+            else self._unbounded(op, *args)
+        )
+
+    def range(self, g: Growth) -> Span:
+        powers = Span(self.start, INF) ** _number(g.degree) if g.degree else ONE
+        return g.factor * powers * self._exponential(g.exponent)
+
+    def _unbounded(self, op: Any, a: Growth, *others: Growth) -> Growth:
+        if op is np.exp:
+            flat = self._flattened(a)
+            return (
+                Growth(ONE, exponent=flat) if flat.degree > 0 else Growth(self._exponential(flat))
+            )
+        if op is np.log:
+            rest = self._sum(Growth(_LOG_FACTOR * _number(a.degree), _LOG_DEGREE), a.exponent)
+            return self._sum(Growth(spans.apply(np.log, a.factor)), rest)
+        if op is np.log1p:
+            return self.apply(np.log, self._sum(Growth(ONE), a))
+        if op is np.expm1:
+            return self._sum(Growth(-ONE), self.apply(np.exp, a))
+        if op is np.logaddexp:
+            return self._sum(Growth(UNIT), self.apply(np.maximum, a, *others))
+        if op is graph.log_cosh:
+            return self._sum(Growth(-UNIT), self.apply(np.absolute, a))
+        if op in (np.cosh, np.sinh):
+            sizes = Span(arb(0.5), arb(1)) if op is np.cosh else Span(arb(-1), arb(1))
+            return self.apply(np.exp, self.apply(np.absolute, a)).scaled(sizes)
+        if op is spans.x_log_x:
+            if a.factor.low > 0:
+                return self._product(a, self.apply(np.log, a))
+            return self._sum(Growth(ONE), self._product(a, a)).scaled(Span(arb(-1), arb(1)))
+        if op is np.arcsinh:
+            return a.scaled(UNIT)
+        return Growth(spans.apply(op, *map(self.range, (a, *others))))
+
+    def _sum(self, a: Growth | None, b: Growth | None) -> Growth:
+        return self.apply(np.add, a or Growth(ZERO), b or Growth(ZERO))
+
+    def _product(self, a: Growth, b: Growth) -> Growth:
+        exponent = self._sum(a.exponent, b.exponent) if a.exponent or b.exponent else None
+        return Growth(a.factor * b.factor, a.degree + b.degree, exponent)
+
+    def _power(self, a: Growth, b: Growth) -> Growth:
+        order = self.range(b)
+        if not order.is_finite:
+            return self.apply(np.exp, self._product(b, self.apply(np.log, a)))
+        degrees = sorted(a.degree * _fraction(end) for end in order.ends)
+        factor = a.factor**order * (ONE if degrees[0] == degrees[1] else UNIT)
+        return Growth(factor, degrees[1], a.exponent and a.exponent.scaled(order))
+
+    def _exponential(self, exponent: Growth | None) -> Span:
+        return spans.apply(np.exp, self.range(exponent)) if exponent else ONE
+
+    def _flattened(self, g: Growth) -> Growth:
+        """The same values, without an exponent. It uses exp(u) >= u."""
+        if g.exponent is None:
+            return g
+        if g.exponent.factor.low > 0 and g.exponent.degree > 0:
+            at_least = Span(g.exponent.factor.low, INF)
+            return Growth(g.factor * at_least, g.degree + g.exponent.degree)
+        return Growth(g.factor * self._exponential(g.exponent), g.degree)
+
+    def _aligned(self, a: Growth, b: Growth) -> tuple[Span, Span, Growth]:
+        """The factors of `a` and `b` over one common, positive scale."""
+        if ZERO in (a.factor, b.factor):
+            return a.factor, b.factor, b if a.factor == ZERO else a
+        exponent, shares = None, (ONE, ONE)
+        if a.exponent or b.exponent:
+            first, second = a.exponent or Growth(ZERO), b.exponent or Growth(ZERO)
+            lead = self.range(self.apply(np.subtract, first, second))
+            if lead.low >= 0:
+                exponent, shares = a.exponent, (ONE, spans.apply(np.exp, -lead))
+            elif lead.high <= 0:
+                exponent, shares = b.exponent, (spans.apply(np.exp, lead), ONE)
+            else:
+                exponent, shares = self.apply(np.maximum, first, second), (UNIT, UNIT)
+        degree = max(a.degree, b.degree)
+        left, right = (self.range(Growth(g.factor, g.degree - degree)) for g in (a, b))
+        return left * shares[0], right * shares[1], Growth(LINE, degree, exponent)
+
+
+def _number(fraction: Fraction) -> arb:
+    return arb(fraction.numerator) / fraction.denominator
+
+
+def _fraction(exact: arb) -> Fraction:
+    mantissa, exponent = exact.man_exp()
+    return int(mantissa) * Fraction(2) ** int(exponent)
