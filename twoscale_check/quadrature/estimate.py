@@ -130,7 +130,8 @@ class Estimate:
         text = f"{self.value:.12g}"
         if self.error and math.isfinite(self.value):
             text += f" ± {self.error:.2g}"
-        return text + (f" (in [{self.lower:.6g}, {self.upper:.6g}])" if self._is_wide() else "")
+        lower, upper = f"{self.lower:.5g}", f"{self.upper:.5g}"
+        return text + (f" (in [{lower}, {upper}])" if self._is_wide() and lower != upper else "")
 
     def __repr__(self) -> str:
         bounds = f", lower={self.lower!r}, upper={self.upper!r}" if self._is_wide() else ""

@@ -23,7 +23,7 @@ _INSIDE = 1e-9
 """How far inside its hypotheses the gradient method aims to stay."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Climber:
     """Keeps the best trial for one goal, so a method can be stopped at any evaluation."""
 
@@ -42,9 +42,9 @@ class Climber:
         return self.stalls >= (2 if abs(self.score) < TIE else len(_METHODS))
 
     def climb(self) -> None:
-        """Take the methods in turn until none of them helps."""
+        """Alternate the two cheap methods; when both stall, try the dear one; then stop."""
         while not self.finished:
-            before, method = self.score, _METHODS[self.stage % len(_METHODS)]
+            before, method = self.score, _METHODS[2 if self.stalls == 2 else self.stage % 2]
             self.stage += 1
             method(self)
             remaining = min(abs(self.score), abs(self.score - NO_RATIO), 1)
@@ -89,7 +89,7 @@ def _alternatives(gene: Gene, climber: Climber) -> Iterator[Any]:
 def _walk(climber: Climber, address: Address, gene: Gene, axis: Axis) -> None:
     """Lengthen the step for as long as it helps."""
     start, sign = axis.position(gene.value), climber.hunt.random.choice((-1, 1))
-    stride = _STRIDE * climber.hunt.random.uniform(0.5, 1.5) / (1 + climber.stage // 3) ** 2
+    stride = _STRIDE * climber.hunt.random.uniform(0.5, 1.5) / (1 + climber.stage // 4) ** 2
 
     def value(step: float) -> float:
         if gene.continuous:

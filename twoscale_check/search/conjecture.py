@@ -14,27 +14,22 @@ from hypothesis.strategies import SearchStrategy
 from ..arguments import checked_positive
 from ..evaluation import OutOfTime
 from ..settings import current_settings
-from .climb import Climber
+from .counterexample import improve, simplest_and_worst, with_proof
 from .examples import code_for, inequality_of, location_of
 from .hunt import Hunt, Settled
 from .recipes import Source
 from .result import Result, VerdictError
 from .saved import save, saved
 from .schedule import search
-from .shrink import clutter, shrink
-from .trials import Conjecture, Trial
+from .trials import Conjecture
 from .trials import assume as assume
-from .verdicts import falsified, history, nearest, ranked, unfalsified
+from .verdicts import falsified, history, unfalsified
 
 Strategies = Mapping[str, SearchStrategy[Any]]
 Pinned = Sequence[Mapping[str, Any]]
 Origin = Literal["search", "replay", "pinned"]
 
 EVALUATIONS = {"quick": 150, "default": 600, "thorough": 4000}
-_WORSENING = 0.25
-_SHRINKING = 200
-"""A counterexample is made worse with a share of the budget, and simpler with a fixed number."""
-_MAX_DENIALS = 5
 
 
 def conjecture(
@@ -134,15 +129,13 @@ def run_conjecture(
         remedy = "or search less, with budget= or --twoscale-effort quick"
         hunt.interruption = f"{error}, {remedy}"
     if hunt.found:
-        simplest = worst = hunt.found
         if origin == "search" and polish:
-            simplest, worst = _polish(hunt, hunt.found, evaluations)
-        elif origin == "replay":
-            worst = _worst(hunt, hunt.found)
+            improve(hunt, hunt.found, evaluations)
+        simplest, worst = simplest_and_worst(hunt, hunt.found)
         if key and origin == "search":
             save(key, [simplest, worst])
         result = replace(falsified(hunt, result, simplest, worst), origin=origin)
-        result = _with_proof(hunt, result, [simplest, worst])
+        result = with_proof(result, hunt.conjecture, simplest, worst)
     else:
         result = unfalsified(hunt, result)
     details = {**result.details, "seed": str(seed)}
@@ -164,30 +157,3 @@ def _find(hunt: Hunt, pinned: Pinned, replays: Iterable[Source], evaluations: fl
     with suppress(Settled):
         search(hunt, evaluations)
     return "search"
-
-
-def _polish(hunt: Hunt, found: Trial, evaluations: float) -> tuple[Trial, Trial]:
-    """The simplest counterexample and the worst. Running out of time only cuts this short."""
-    simplest = found
-    with suppress(OutOfTime):
-        goal = found.relations.index(nearest(found.relations))
-        with hunt.allowance(_WORSENING * evaluations):
-            Climber(hunt, goal, found).climb()
-        simplest = _first_confirmed(hunt, sorted(ranked(hunt.trials), key=clutter), found)
-        simplest = shrink(hunt, simplest, hunt.confirms, _SHRINKING)
-    return simplest, _worst(hunt, simplest)
-
-
-def _worst(hunt: Hunt, known: Trial) -> Trial:
-    try:
-        return _first_confirmed(hunt, ranked(hunt.trials), known)
-    except OutOfTime:
-        return known
-
-
-def _first_confirmed(hunt: Hunt, trials: Sequence[Trial], known: Trial) -> Trial:
-    return next(filter(hunt.confirms, trials[:_MAX_DENIALS]), known)
-
-
-def _with_proof(hunt: Hunt, result: Result, trials: Sequence[Trial]) -> Result:
-    return replace(result, certified=False)

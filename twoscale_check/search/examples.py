@@ -36,8 +36,10 @@ def _formula(value: object) -> str:
     return str(value.tolist() if isinstance(value, np.ndarray) else value)
 
 
-def example_of(arguments: Mapping[str, Any], relation: Relation) -> Example:
+def example_of(arguments: Mapping[str, Any], trial: Trial, relation: Relation) -> Example:
     formulas = {name: _formula(value) for name, value in arguments.items()}
+    if trial.notes:
+        formulas["noted"] = "\n".join(trial.notes)
     code = {name: code_for(value) for name, value in arguments.items()}
     return Example(formulas, code, str(relation.left), str(relation.right), relation.ratio)
 

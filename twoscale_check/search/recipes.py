@@ -17,6 +17,7 @@ from hypothesis.errors import StopTest, UnsatisfiedAssumption
 from hypothesis.internal.conjecture.choice import choice_from_index, choice_permitted
 from hypothesis.internal.conjecture.data import ConjectureData
 from hypothesis.internal.conjecture.providers import HypothesisProvider, PrimitiveProvider
+from hypothesis.reporting import with_reporter
 from hypothesis.strategies import SearchStrategy
 
 from .axes import Axis
@@ -86,6 +87,7 @@ class Tape(PrimitiveProvider):
         super().__init__(None)
         self.source = source
         self.recipe: dict[Address, Gene] = {}
+        self.notes: list[str] = []
         self.argument = ""
         self._path: list[int] = []
         self._next = 0
@@ -172,7 +174,9 @@ def drawing(strategies: Mapping[str, SearchStrategy[Any]], tape: Tape) -> Iterat
     data = ConjectureData(random=None, provider=tape)
     arguments = dict(tape.source.fixed)
     try:
-        with BuildContext(data, wrapped_test=drawing):
+        # In a final run, hypothesis.note and interactive draws say what they did.
+        context = BuildContext(data, is_final=True, wrapped_test=drawing)
+        with context, with_reporter(tape.notes.append):
             for name, strategy in strategies.items():
                 if name not in arguments:
                     tape.begin(name)

@@ -10,7 +10,7 @@ from .recipes import Address, Gene, Recipe, Source, following
 from .trials import FAR, NO_RATIO, Trial
 
 _EXPLORING = 0.3
-_HEATS = ((5, 0.06), (2, 0.12), (1, 0.16))
+_HEATS = ((5, 0.06), (3, 0.08), (1, 0.16))
 """How many climbers each heat keeps, and the share of the budget that each may spend."""
 _EDGE_WIDTH = 1e-5
 _VARIETIES = (0.15, 0.4, 0.7, 1.0, 1.0)
@@ -35,9 +35,18 @@ def search(hunt: Hunt, budget: float) -> None:
                 for climber in climbers:
                     with hunt.allowance(portion * budget):
                         climber.climb()
-                # An equality case scores best of all, but has nowhere to go.
-                climbers.sort(key=lambda climber: (abs(climber.score) < TIE, -climber.score))
+                climbers = _by_promise(climbers)
             climbed.update(hunt.trials[count:])
+
+
+def _by_promise(climbers: list[Climber]) -> list[Climber]:
+    """Equality cases score best of all, but have nowhere to go; rivals in one family are alike."""
+    ranks, families = {}, set()
+    for climber in sorted(climbers, key=lambda climber: -climber.score):
+        family = climber.goal, climber.best.structure
+        ranks[climber] = abs(climber.score) < TIE, family in families, -climber.score
+        families.add(family)
+    return sorted(climbers, key=ranks.__getitem__)
 
 
 def _explore(hunt: Hunt, evaluations: float) -> None:

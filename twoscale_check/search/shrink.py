@@ -1,6 +1,7 @@
 """Simplifying an example: plainer families first, then rounder numbers."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Iterator
 from typing import Any
 
 from .hunt import Hunt
@@ -22,14 +23,14 @@ def _clutter(gene: Gene, value: Any) -> float:
     return float(2 - 1 / (1 + distance))
 
 
-def shrink(hunt: Hunt, start: Trial, keeps: Callable[[Trial], bool], budget: float) -> Trial:
-    """The simplest example found of which `keeps` is true, as it is of `start`."""
+def shrink(hunt: Hunt, start: Trial, budget: float) -> None:
+    """Add ever simpler confirmed counterexamples to the hunt."""
     best = start
 
     def accepts(changes: dict[Address, Any]) -> bool:
         nonlocal best
         trial = hunt.changed(best, changes)
-        if clutter(trial) < clutter(best) and keeps(trial):
+        if clutter(trial) < clutter(best) and hunt.confirms(trial):
             best = trial
         return best is trial
 
@@ -45,7 +46,6 @@ def shrink(hunt: Hunt, start: Trial, keeps: Callable[[Trial], bool], budget: flo
             for address in list(best.recipe):
                 if _is_cluttered(best, address):
                     any(accepts({address: value}) for value in _simpler(best.recipe[address]))
-    return best
 
 
 def _is_cluttered(trial: Trial, address: Address) -> bool:
@@ -57,7 +57,9 @@ def _simpler(gene: Gene) -> Iterator[Any]:
     yield gene.simplest
     if gene.axis and gene.continuous:
         limit = gene.axis.clutter(gene.value)
-        roundings = dict.fromkeys(gene.axis.roundings(gene.axis.at(gene.axis.position(gene.value))))
+        roundings = dict.fromkeys(
+            gene.axis.roundings(gene.value if math.isfinite(gene.value) else 0)
+        )
         yield from (value for value in roundings if gene.axis.clutter(value) < limit)
     elif gene.axis:
         distance = gene.value - gene.simplest

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,6 +19,8 @@ from ..quadrature.estimate import Estimate
 from ..quadrature.relation import Relation
 from .recipes import Recipe, Rejected, Source, Tape, drawing, following
 
+Relations = list[Relation]
+
 FAR = 100.0
 """Scores lie within ±FAR for examples that meet the hypotheses, and below for the rest."""
 NO_RATIO = -FAR / 2
@@ -26,7 +29,7 @@ _COARSE = 0.05
 _NEGLIGIBLE = 1e-9
 """A tie says nothing if its error is over _COARSE of its sides, unless that is _NEGLIGIBLE."""
 
-_assumed: ContextVar[list[Relation] | None] = ContextVar("assumed", default=None)
+_assumed: ContextVar[Relations | None] = ContextVar("assumed", default=None)
 
 
 def assume(hypothesis_: Relation | bool, /) -> None:
@@ -95,9 +98,10 @@ class Trial:
 
     recipe: Recipe
     fixed: Mapping[str, Any]
-    relations: list[Relation] = field(default_factory=list)
-    assumed: list[Relation] = field(default_factory=list)
+    relations: Relations = field(default_factory=list)
+    assumed: Relations = field(default_factory=list)
     choices: Choices = field(default_factory=Choices)
+    notes: list[str] = field(default_factory=list)
     rejected: bool = False
     doubt: str = ""
     error: Exception | None = None
@@ -164,14 +168,13 @@ class Conjecture:
     ) -> Trial:
         """`side` answers the open choices. A trial that `seen` recognises is not run again."""
         tape = Tape(source)
-        trial = Trial({}, source.fixed, choices=Choices(side))
-        token = _assumed.set(trial.assumed)
+        trial = Trial({}, source.fixed, choices=Choices(side), notes=tape.notes)
         try:
             with np.errstate(all="ignore"), drawing(self.strategies, tape) as arguments:
                 if earlier := seen(tape.recipe):
                     return earlier
                 with recording(trial.choices):
-                    trial.relations = relations_in(self.function(**arguments))
+                    trial.relations = self._call(arguments, trial.assumed)
         except Rejected:
             trial.rejected = True
         except OutOfTime:
@@ -180,13 +183,25 @@ class Conjecture:
             trial.doubt = str(doubt)
         except Exception as error:
             trial.error = error
-        finally:
-            _assumed.reset(token)
         trial.recipe = tape.recipe
         return trial
 
+    def claims_and_hypotheses(self, arguments: Mapping[str, Any]) -> tuple[Relations, Relations]:
+        """A bare run, for a caller that watches the arithmetic itself."""
+        assumed: Relations = []
+        with suppress(Rejected), np.errstate(all="ignore"):
+            return self._call(arguments, assumed), assumed
+        return [], assumed
 
-def relations_in(returned: object) -> list[Relation]:
+    def _call(self, arguments: Mapping[str, Any], assumed: Relations) -> Relations:
+        token = _assumed.set(assumed)
+        try:
+            return relations_in(self.function(**arguments))
+        finally:
+            _assumed.reset(token)
+
+
+def relations_in(returned: object) -> Relations:
     if isinstance(returned, Relation):
         return [returned]
     if isinstance(returned, Mapping):

@@ -11,8 +11,10 @@ from .examples import call_in_code, dimension_of, example_of
 from .faults import with_fault
 from .hunt import Hunt
 from .result import Plot, Result
+from .shrink import clutter
 from .trials import Trial, closeness, is_informative
 
+_SAME_RATIO = 1e-9
 _MAX_UNDECIDED = 0.25
 """The share of random examples that may defeat the numerics before a pass means too little."""
 
@@ -43,7 +45,7 @@ def falsified(hunt: Hunt, result: Result, simplest: Trial, worst: Trial) -> Resu
     return replace(
         _reaching(hunt, result, worst, nearest(worst.relations)),
         verdict="falsified",
-        counterexample=example_of(arguments, nearest(simplest.relations)),
+        counterexample=example_of(arguments, simplest, nearest(simplest.relations)),
         dim=dimension_of(arguments),
         details=details,
     )
@@ -61,17 +63,24 @@ def unfalsified(hunt: Hunt, result: Result) -> Result:
         details = {**call_in_code(hunt.conjecture, trial), **result.details}
         return replace(result, verdict="inconclusive", reason=reason, details=details)
     owners = {r: trial for trial in hunt.trials for r in trial.relations if r.status == "holds"}
-    closest = nearest(list(owners))
+    record = nearest(list(owners))
+    rivals = (r for r in owners if r is record or (is_informative(r) and _as_close(r, record)))
+    closest = min(rivals, key=lambda relation: clutter(owners[relation]))
     result = _reaching(hunt, result, owners[closest], closest)
     # A tie may land a rounding error above 1, where it would read as a violation.
     return replace(result, tightness=result.tightness and min(result.tightness, 1.0))
+
+
+def _as_close(a: Relation, b: Relation) -> bool:
+    """Among equality cases the plainest is shown."""
+    return None not in (a.ratio, b.ratio) and closeness(a) > closeness(b) - _SAME_RATIO
 
 
 def _reaching(hunt: Hunt, result: Result, trial: Trial, relation: Relation) -> Result:
     arguments = hunt.conjecture.arguments(trial.source)
     return replace(
         result,
-        worst=example_of(arguments, relation),
+        worst=example_of(arguments, trial, relation),
         dim=dimension_of(arguments),
         tightness=relation.ratio,
         margin=relation.margin if relation.ratio is None else None,
