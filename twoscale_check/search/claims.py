@@ -142,7 +142,8 @@ def _undecided(result: Result, reason: str) -> Result:
 
 
 def _check_agreement(claim: Claim, blank: Result) -> Result:
-    from ..kernels.agreement import discrepancy, invariance_defect
+    from ..kernels.agreement import discrepancy
+    from ..kernels.invariance import invariance_defect
 
     compare = discrepancy if claim.kind == "same_as" else invariance_defect
     found = compare(claim.subject, claim.value)
@@ -151,8 +152,6 @@ def _check_agreement(claim: Claim, blank: Result) -> Result:
     result = replace(blank, margin=-size.value, details=details)
     relation = size <= 0
     if relation.status == "holds":
-        if size.error > LARGEST_BLIND_SPOT:
-            return _undecided(result, f"the discrepancy, {size}, is too uncertain to judge")
         return replace(result, margin=0.0)
     if relation.status == "undecided":
         return _undecided(result, relation.reason)

@@ -45,6 +45,11 @@ def law_of(constant: Constant) -> Measure:
     return law
 
 
+def worst_y(constant: Constant) -> Array:
+    assert constant.at is not None, "only a kernel's constant has one"
+    return np.atleast_1d(constant.at)
+
+
 def nodes_of(law: Measure) -> tuple[Array, Array]:
     """Points and probability weights that are good enough to compare and to plot with."""
     if law.dim == 1 and not hasattr(law, "transform"):
@@ -86,14 +91,14 @@ class _Screen:
         self.u = points @ self.direction
         self.step = 1e-5 * _spread(self.u, self.mass)
         if claim.kind.startswith("exc"):
-            self.score = claim.subject.score(points, np.atleast_2d(constant.at)).value
+            self.score = claim.subject.score(points, worst_y(constant)[None]).value
 
     def ratio(self, formula: Formula) -> float:
         kind, mass, f = self.claim.kind, self.mass, formula.profile(self.u)
         rise = formula.profile(self.u + self.step) - formula.profile(self.u - self.step)
         slope = np.abs(rise) * np.linalg.norm(self.direction) / (2 * self.step)
         if kind.startswith("exc"):
-            left = np.linalg.norm(mass * (f - mass @ f) @ self.score)
+            left: Any = np.linalg.norm(mass * (f - mass @ f) @ self.score)
             right = mass @ slope if kind == "exc_l1" else np.sqrt(mass @ slope**2)
         elif kind == "log_sobolev":
             left, right = mass @ XLOGX.bregman(f**2, mass @ f**2), 2 * mass @ slope**2
@@ -155,7 +160,9 @@ def _shape(template: str, outer: Callable[[Any], Any], rate: float, at: float) -
     inner = f"@ - {at:.15g}".replace("- -", "+ ") if at else "@"
     if rate != 1:
         inner = f"{rate:g} ({inner})" if at else f"{rate:g} @"
-    return Formula(template.format(inner).replace("(@)²", "@²"), lambda t: outer(rate * (t - at)))
+    return Formula(
+        template.format(inner).replace("(@)²", "@²"), lambda t: outer(rate * (t - at if at else t))
+    )
 
 
 def _lifted(shape: Formula, size: float) -> Formula:
@@ -192,7 +199,7 @@ def _sides(claim: Claim, constant: Constant, f: Function) -> Sides:
         return Sides(law.phi_entropy(phi, f), law.energy(f, phi) / 2)
 
     def terms(x: Array) -> Terms:
-        (score, error), values = claim.subject.score(x, np.atleast_2d(constant.at)), f.values(x)
+        (score, error), values = claim.subject.score(x, worst_y(constant)[None]), f.values(x)
         slope = np.linalg.norm(f.gradient(x).value, axis=1)
         noise = (error + np.zeros_like(score)).T * np.abs(values)
         return Terms(0.0, np.vstack([score.T * values, slope]), np.vstack([noise, 0 * slope]))

@@ -12,15 +12,16 @@ from ...claims import AGREEMENTS, Claim
 from ...constants.constant import Constant
 from ...functions.base import Function
 from ...functions.derivatives import jvp
-from ..readable import law_of, nodes_of
+from ..readable import law_of, nodes_of, worst_y
 from ..wording import FORMS
 from . import toolkit
-from .laws import LawProgram, is_translation
+from .laws import LawProgram, is_translation, panel_edges
 from .program import Script, Unwritable, assembled, comment, first_of, literal, tried
 from .witnesses import Writer, formula, writers
 
 DEPTHS = (50.0, 600.0)
 """How far down its tails a density is followed: a tilt can move the action a long way out."""
+FAR_OUT = np.geomspace(1, 1000, 31)
 STEP = 1e-4
 """For differences in y, as a share of the distance over which the law changes."""
 Recipe = Callable[[], tuple[LawProgram, str, str]]
@@ -106,7 +107,7 @@ def _recipes(claim: Claim, constant: Constant, readable: Function | None) -> Ite
         if readable:
             yield partial(build, claim, constant, partial(formula, readable), depth, None)
         direction = getattr(witness, "direction", None)
-        for writer in writers(witness, law_of(constant), claim.phi and claim.phi.power):
+        for writer in writers(witness, law_of(constant), claim.phi.power if claim.phi else None):
             yield partial(build, claim, constant, writer, depth, direction)
 
 
@@ -119,7 +120,7 @@ def _roots(claim: Claim, program: LawProgram) -> tuple[str, str]:
 
 
 def _at_worst_y(claim: Claim, constant: Constant, program: LawProgram) -> tuple[str, str]:
-    y = program.define("Y", literal(np.atleast_1d(np.asarray(constant.at))))
+    y = program.define("Y", literal(worst_y(constant)))
     return program.kernel("kernel", claim.subject, [law_of(constant)], "subject"), y
 
 
@@ -144,7 +145,7 @@ def _entropy(
 
 def _y_step(constant: Constant, speed: float) -> str:
     """Shrinks with the order, so that the two rules differ by the error that it causes."""
-    size = max(1.0, float(np.abs(np.asarray(constant.at)).max()))
+    size = max(1.0, float(np.abs(worst_y(constant)).max()))
     return f"{max(STEP * min(1 / speed, size), 1e-8 * size):.1g} / order"
 
 
@@ -163,13 +164,17 @@ def _exchange(
 
 
 def _score(claim: Claim, constant: Constant, depth: float) -> tuple[LawProgram, str, str]:
-    subject, at, direction = claim.subject, np.atleast_2d(np.asarray(constant.at)), None
-    if is_translation(subject):
-        move = jvp(subject.mean, (at,), constant.witness[None]).value[0]
-        direction = np.linalg.solve(subject.cov, move)
+    subject, at, direction = claim.subject, worst_y(constant)[None], None
+    witness = constant.witness
+    if is_translation(subject):  # any multiple of u will do, and a small one stays in the bulk
+        witness = witness / float(f"{max(constant.lower, 1.0):.1g}")
+        direction = np.linalg.solve(subject.cov, jvp(subject.mean, (at,), witness[None]).value[0])
     program = LawProgram(depth, direction)
+    if claim.kind == "mgf" and depth == DEPTHS[-1]:  # an infinite mean shows only very far out
+        edges = panel_edges(law_of(constant), depth)
+        program.resolve(edges.mean() + np.ptp(edges) * np.append(-FAR_OUT, FAR_OUT))
     kernel, y = _at_worst_y(claim, constant, program)
-    law, u = program.step("law", f"{kernel}({y})"), program.define("U", literal(constant.witness))
+    law, u = program.step("law", f"{kernel}({y})"), program.define("U", literal(witness))
     potential = program.function("G", subject.potential, "subject.potential")
     step = _y_step(constant, max(min(constant.lower, 1e3), 1.0))
     s = program.step("s", f"score({potential}, {law}, {y}, {u}, {step})")

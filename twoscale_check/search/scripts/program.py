@@ -3,6 +3,7 @@
 import ast
 import inspect
 import keyword
+import re
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
@@ -17,16 +18,16 @@ from ...functions.formula import source
 from . import toolkit
 
 WIDTH = 96
-_IMPORTS = """\
-import decimal
-import math
-import sys
-from decimal import Decimal
-from typing import NamedTuple
-
-import numpy as np
-from scipy import special, stats
-"""
+_IMPORTS = {
+    "decimal": "import decimal",
+    "math": "import math",
+    "sys": "import sys",
+    "Decimal": "from decimal import Decimal",
+    "NamedTuple": "from typing import NamedTuple",
+    "np": "\nimport numpy as np",
+    "special": "from scipy import special",
+    "stats": "from scipy import stats",
+}
 _ENDING = """\
 pairs = evaluated(sides, {orders})
 for left, right in pairs:
@@ -111,18 +112,20 @@ class Program:
     def body(self, *results: str) -> str:
         steps = [*self.steps, f"return {', '.join(results)}"]
         sides = "def sides(order):\n" + textwrap.indent("\n".join(steps), "    ")
-        return _tidy("\n".join([*self.definitions, "\n", sides]))
+        return re.sub(r"\n{4,}", "\n\n\n", "\n".join([*self.definitions, "\n", sides]))
 
 
 def assembled(
     header: str, body: str, orders: Sequence[int], factor: str = "1", floor: float = 0.0
 ) -> str:
-    """The part that the reader came for goes first, inside `main`, and the tools after it."""
+    """The part that the reader came for goes first, and the tools after it."""
     ending = _ENDING.format(orders=orders, factor=factor, floor=floor)
-    main = "def main():\n" + textwrap.indent(f"{body}\n\n{ending}", "    ")
-    tools = "\n\n\n".join(_tools_for(main))
+    main = "def main():\n" + textwrap.indent(ending, "    ")
+    tools = "\n\n\n".join(_tools_for(f"{body}\n{main}"))
     start = 'if __name__ == "__main__":\n    sys.exit(main())'
-    return f"{header}\n\n{_IMPORTS}\n\n{main}\n\n\n{tools}\n\n\n{start}\n"
+    code = "\n\n\n".join([body, main, tools, start])
+    imports = "\n".join(line for name, line in _IMPORTS.items() if name in _names_in(code))
+    return f"{header}\n\n{imports}\n\n{code}\n"
 
 
 def tried(body: str, orders: Sequence[int], claim: Claim | None = None) -> list[Any]:
@@ -145,12 +148,6 @@ def first_of(attempts: Iterable[Callable[[], str]], last_resort: Callable[[], st
         return Script(last_resort(), f"repeats the check with this package, since {obstacle}")
     except Unwritable as error:
         return Script(None, f"none, since {obstacle} and {error}")
-
-
-def _tidy(code: str) -> str:
-    while "\n\n\n" in code:
-        code = code.replace("\n\n\n", "\n\n")
-    return code.strip()
 
 
 def _names_in(code: str) -> set[str]:

@@ -109,10 +109,12 @@ def surface(knots: Sequence[Any], axes: Any, values: Any) -> Fn:
     """The tensor-product cubic spline through these values, along the columns of `axes`."""
     from scipy.interpolate import NdBSpline, make_interp_spline
 
-    low, high, bases = [along[0] for along in knots], [along[-1] for along in knots], []
+    low, high = [along[0] for along in knots], [along[-1] for along in knots]
+    bases = []
     for axis, along in enumerate(knots):
         fitted = make_interp_spline(along, values, axis=axis)
-        values, bases = np.moveaxis(fitted.c, 0, axis), [*bases, fitted.t]
+        values = np.moveaxis(fitted.c, 0, axis)
+        bases.append(fitted.t)
     spline = NdBSpline(tuple(bases), np.ascontiguousarray(values), 3)
     return lambda x: float(spline(np.minimum(np.maximum(x @ axes, low), high)))
 

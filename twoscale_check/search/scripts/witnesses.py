@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from ...arguments import Array
 from ...constants.witness import Mapped, Packet, Ridge
 from ...functions.base import Function
 from ...functions.user import as_function
@@ -58,8 +59,9 @@ def _packet(packet: Packet, exponent: float, program: LawProgram) -> str:
     return program.step("f", f"lambda x: {raised} if abs{u} < {literal(packet.radius)} else 0.0")
 
 
-def _subdivided(edges: np.ndarray, count: int) -> np.ndarray:
-    return np.interp(np.arange((len(edges) - 1) * count + 1) / count, range(len(edges)), edges)
+def _subdivided(edges: Array, count: int) -> Array:
+    positions = np.arange((len(edges) - 1) * count + 1) / count
+    return np.asarray(np.interp(positions, range(len(edges)), edges))
 
 
 def _table(witness: Function, law: Measure, count: int, program: LawProgram) -> str:
@@ -72,7 +74,7 @@ def _table(witness: Function, law: Measure, count: int, program: LawProgram) -> 
         program.define("VALUES", literal(values, TABLE_DIGITS)),
         program.define("SLOPES", literal(np.nan_to_num(slopes), TABLE_DIGITS // 2)),
     )
-    return program.define("f", f"table({', '.join(columns)})")
+    return program.step("f", f"table({', '.join(columns)})")
 
 
 def _surface(witness: Function, law: Measure, count: int, program: LawProgram) -> str:
@@ -85,4 +87,4 @@ def _surface(witness: Function, law: Measure, count: int, program: LawProgram) -
         program.define("KNOT_AXES", literal(axes)),
         program.define("VALUES", literal(values, TABLE_DIGITS // 2 + 2)),
     )
-    return program.define("f", f"surface({', '.join(columns)})")
+    return program.step("f", f"surface({', '.join(columns)})")
