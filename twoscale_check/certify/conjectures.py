@@ -23,7 +23,7 @@ from ..measures.transport import w1, w2
 from ..quadrature.choices import Choices, recording
 from ..quadrature.estimate import Estimate, Quantity, exact, lifted
 from ..quadrature.relation import Relation
-from . import laws, spans
+from . import divergences, spans
 from .integrals import Certificate, Integrator, Overlap, attempt, require_above
 from .laws import Law, Normal, curvature_of, law_at, law_of
 from .spans import ONE, Span
@@ -60,7 +60,7 @@ class Enclosed(Estimate):
         if isinstance(result, Enclosed):
             return result
         span = spans.apply(ufunc, *map(_span_of, operands))
-        return Enclosed(result.value, result.error, result.doubt, span=span)
+        return Enclosed(**vars(result), span=span)
 
     def __float__(self) -> float:
         if self.span.point is None:
@@ -69,9 +69,10 @@ class Enclosed(Estimate):
 
 
 def _enclosed(span: Span) -> Enclosed:
-    if not span.is_finite:
-        raise Inconclusive("an integral could not be enclosed")
-    return Enclosed(float(span.ball), float(span.ball.rad()), span=span)
+    low, high = map(float, span.ends)
+    if span.is_finite:
+        return Enclosed((low + high) / 2, (high - low) / 2, span=span)
+    return Enclosed(low if span.low.is_finite() else high, lower=low, upper=high, span=span)
 
 
 def _span_of(quantity: Quantity) -> Span:
@@ -93,7 +94,7 @@ def _require_holds(relation: Relation) -> None:
 
 def _require_fails(relation: Relation) -> str:
     left, right = _span_of(relation.left), _span_of(relation.right)
-    if relation.identity and left.ball.mid() < right.ball.mid():
+    if relation.identity and left.high < right.high:
         left, right = right, left
     return require_above(left, right)
 
@@ -106,7 +107,7 @@ def _first_failure(claims: Sequence[Relation]) -> str:
         except Inconclusive as refusal:
             refusals.append((relation.status == "violated", isinstance(refusal, Overlap), refusal))
     if not refusals:
-        raise Inconclusive("in ball arithmetic the example does not meet the hypotheses")
+        raise Overlap("in ball arithmetic the example does not meet the hypotheses")
     raise max(refusals, key=lambda entry: entry[:2])[2]
 
 
@@ -128,13 +129,13 @@ class _Quantities:
             Functionals.entropy: lambda m, f: self._entropy(m, XLOGX, f),
             Functionals.phi_entropy: self._entropy,
             Functionals.energy: self._energy,
-            tv: lambda a, b: laws.total_variation(law(a), law(b)),
-            kl: lambda a, b: laws.renyi_divergence(law(a), law(b), ONE),
-            renyi: lambda a, b, q: laws.renyi_divergence(law(a), law(b), _span_of(q)),
-            f_divergence: lambda a, b, phi: laws.phi_divergence(law(a), law(b), phi),
-            fisher: lambda a, b: laws.fisher_information(law(a), law(b)),
-            w1: lambda a, b: laws.wasserstein(law(a), law(b), 1),
-            w2: lambda a, b: laws.wasserstein(law(a), law(b), 2),
+            tv: lambda a, b: divergences.total_variation(law(a), law(b)),
+            kl: lambda a, b: divergences.renyi_divergence(law(a), law(b), ONE),
+            renyi: lambda a, b, q: divergences.renyi_divergence(law(a), law(b), _span_of(q)),
+            f_divergence: lambda a, b, phi: divergences.phi_divergence(law(a), law(b), phi),
+            fisher: lambda a, b: divergences.fisher_information(law(a), law(b)),
+            w1: lambda a, b: divergences.wasserstein(law(a), law(b), 1),
+            w2: lambda a, b: divergences.wasserstein(law(a), law(b), 2),
         }
         return {original: enclosing(quantity) for original, quantity in quantities.items()} | {
             exact: self._exact,

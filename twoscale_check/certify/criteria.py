@@ -17,8 +17,9 @@ from ..functions.graph import Node, apply
 from ..kernels.gaussian import GaussianKernel
 from ..kernels.kernel import Kernel
 from . import spans
+from .divergences import wasserstein
 from .integrals import Integrator, Piece
-from .laws import Law, law_at, moments_at, wasserstein
+from .laws import Law, law_at, moments_at
 from .spans import INF, ONE, ZERO, Span
 from .terms import Program, X, derivative, exp, known, may_jump
 from .windows import fitted, profile_of
@@ -33,7 +34,7 @@ _MAX_ENTRIES = 40_000
 def gaussian_sides(
     kernel: GaussianKernel, kind: str, y: Array, witness: Any, metric: Array | None
 ) -> Sides:
-    """The mean and the covariance move at known rates, and the criteria are closed forms in them."""
+    """The criteria are closed forms in the rates at which the mean and the covariance move."""
     y_metric = metric if kernel.y_dim == kernel.dim else None
     move = witness if kind in ("var", "mgf") else _steepest_move(kernel, y, metric, y_metric)
     velocity, cov, swell = _rates(kernel, y, np.asarray(move, dtype=float))
@@ -126,7 +127,7 @@ def _excursion_sides(
         (last, last.high, (float(last.high), law.high)),
     ):
         level = Program(panel.value).on_span(Span.of(end))[0]
-        pull += level * integrator.over(score * density, *ends, law.hints)
+        pull += integrator.over(known(level) * score * density, *ends, law.hints, beside=pull)
     sizes = [
         Piece((apply(np.absolute, slope) if order == 1 else slope**2) * density, a, b)
         for a, b, _, slope in panels
@@ -141,19 +142,13 @@ def curvature_sides(
     """A lower bound on W1 between the laws at two points, and the distance between the points."""
     apart = [Span.of(a) - b for a, b in zip(*pair, strict=True)]
     distance = _root(quadratic(metric if kernel.y_dim == kernel.dim else None, apart))
-    if isinstance(kernel, GaussianKernel) and kernel.dim == 1:
+    if isinstance(kernel, GaussianKernel) and kernel.dim > 1:
+        means = [moments_at(kernel, y, [known(entry) for entry in y])[0] for y in pair]
+        shift = Program(*(means[0] - means[1])).on_span(spans.LINE)
+    else:
         first, second = (law_at(kernel, y, integrator) for y in pair)
         shift = [wasserstein(first, second, 1)]
-    else:  # W1 is at least the distance between the means.
-        means = [_mean_at(kernel, y, integrator) for y in pair]
-        shift = [a - b for a, b in zip(*means, strict=True)]
     return _root(quadratic(metric, shift)), distance
-
-
-def _mean_at(kernel: Kernel, y: Array, integrator: Integrator) -> list[Span]:
-    if isinstance(kernel, GaussianKernel):
-        return Program(*moments_at(kernel, y, [known(e) for e in y])[0]).on_span(spans.LINE)
-    return [law_at(kernel, y, integrator).expect(X)]
 
 
 def quadratic(matrix: Array | None, vector: Sequence[Span]) -> Span:

@@ -9,7 +9,7 @@ from flint import acb, arb, ctx
 from ..errors import Inconclusive
 from ..evaluation import check_time
 from ..functions.graph import Node
-from .spans import ZERO, Span
+from .spans import INF, ZERO, Span
 from .tails import Tail
 from .terms import Program
 
@@ -52,34 +52,44 @@ class Integrator:
         tolerance = self._tolerance([(programs[term], *ends) for term, *ends in pieces])
         return [self._between(programs[term], low, high, tolerance) for term, low, high in pieces]
 
-    def over(self, term: Node, low: float, high: float, hints: Sequence[float]) -> Span:
-        """The integral between two ends that may be infinite. `hints` only save work."""
+    def over(
+        self, term: Node, low: float, high: float, hints: Sequence[float], beside: Span = ZERO
+    ) -> Span:
+        """The integral between two ends that may be infinite, to be added to one of size `beside`.
+
+        `hints` only save work. Where a tail is not proved finite, neither is the enclosure.
+        """
         edges = sorted({x for x in (low, *hints, high) if low <= x <= high and abs(x) < 1e300})
         edges = edges or [0.0]
         program = Program(term)
         parts = [(program, arb(a), arb(b)) for a, b in pairwise(edges)]
-        tolerance = self._tolerance(parts)
+        tolerance = max(self._tolerance(parts), self._share_of(beside))
         total = sum((self._between(*part, tolerance) for part in parts), ZERO)
         for sign, end, edge in ((-1, low, edges[0]), (1, high, edges[-1])):
             if end != edge:
-                total += self._beyond(program, sign, edge, tolerance)
+                total += self._beyond(program, sign, edge, max(tolerance, self._share_of(total)))
         return total
 
     def _beyond(self, program: Program, sign: int, edge: float, tolerance: arb) -> Span:
-        """Integrate outward until the rest of the tail is proved to be small."""
-        total = ZERO
+        """Integrate outward to where the rest of the tail is proved to be small."""
+        edges = [edge]
         for _ in range(_TAIL_TRIES):
-            start = _TAIL_STRIDE * max(abs(edge), 1.0)
-            total += self._between(program, *map(arb, sorted((edge, sign * start))), tolerance)
-            edge, tail = sign * start, Tail(start)
+            tail = Tail(_TAIL_STRIDE * max(abs(edges[-1]), 1.0))
+            edges.append(sign * float(tail.start))
             self._charge(10 * _SPAN_COST * len(program))
             rest = tail.integral(program.on_tail(tail, sign)[0])
-            goal = max(tolerance, abs(total.ball).lower() * arb(2) ** -self.bits)
-            if rest.is_finite and (abs(rest.ball) <= goal or goal == 0):
+            if rest.is_finite and (abs(rest.ball) <= tolerance or tolerance == 0):
                 break
         if not rest.is_finite:
-            raise Inconclusive("no bound was proved for the tail of an integral")
-        return total + rest
+            (values,) = program.on_span(Span(*sorted((arb(edge), sign * INF))))
+            return values * Span(arb(0), INF)
+        for ends in pairwise(edges):
+            rest += self._between(program, *map(arb, sorted(ends)), tolerance)
+            tolerance = max(tolerance, self._share_of(rest))
+        return rest
+
+    def _share_of(self, size: Span) -> arb:
+        return (max(size.low, -size.high, arb(0)) * arb(2) ** -self.bits).mid()
 
     def _tolerance(self, parts: Sequence[tuple[Program, arb, arb]]) -> arb:
         size = arb(0)
@@ -107,7 +117,9 @@ class Integrator:
 
         check_time()
         accuracy = arb(2) ** -self.bits
-        result = acb.integral(integrand, low, high, rel_tol=accuracy, abs_tol=tolerance)
+        result = acb.integral(
+            integrand, low, high, rel_tol=accuracy, abs_tol=tolerance, use_heap=True
+        )
         if failures:
             raise failures[0]
         return Span.of(result.real)
@@ -141,5 +153,7 @@ def require_above(left: Span, right: Span) -> str:
     if left.low > right.high:
         return f"{left} > {right}"
     if left.high <= right.low:
-        raise Inconclusive(f"in ball arithmetic the inequality holds here: {left} <= {right}")
+        raise Inconclusive(f"ball arithmetic finds no violation here: {left} <= {right}")
+    if not (left.low > -INF and right.high < INF):
+        raise Inconclusive("no bound was proved for an integral, in a tail or at a singular point")
     raise Overlap(f"the enclosures of the two sides overlap: {left} and {right}")

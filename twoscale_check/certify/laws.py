@@ -22,8 +22,8 @@ from ..measures.gaussian import Gaussian
 from ..measures.measure import Measure
 from . import spans
 from .integrals import Integrator
-from .spans import ONE, ZERO, Span
-from .terms import Program, X, checked_graph, derivative, exp, known, may_jump, substituted, term_of
+from .spans import ZERO, Span
+from .terms import Program, X, checked_graph, derivative, exp, known, substituted, term_of
 
 _SPREAD = np.array([-32.0, -16, -8, -4, -2, -1, 0, 1, 2, 4, 8, 16, 32])
 
@@ -155,59 +155,3 @@ def curvature_of(phi: Phi, term: Node) -> Node:
         return 1 / term if phi.power == 1 else power * (power - 1) * term ** (power - 2)
     t = term + 0
     return derivative(derivative(phi_of(phi, t), t), t)
-
-
-def total_variation(a: Law, b: Law) -> Span:
-    low, high = max(a.low, b.low), min(a.high, b.high)
-    if low >= high:
-        return ONE
-    shared = exp(apply(np.minimum, a.log_density, b.log_density))
-    return ONE - a.integrator.over(shared, low, high, [*a.hints, *b.hints])
-
-
-def renyi_divergence(a: Law, b: Law, order: Span) -> Span:
-    """Order 1 is the Kullback-Leibler divergence."""
-    if a.low < b.low or a.high > b.high:
-        raise Inconclusive("the first measure is not supported inside the second")
-    log_ratio = a.log_density - b.log_density
-    if order == ONE:
-        return a.expect(log_ratio, b.hints)
-    moment = a.integral(
-        exp(known(order) * a.log_density - known(order - 1) * b.log_density), b.hints
-    )
-    return spans.apply(np.log, moment) / (order - 1)
-
-
-def phi_divergence(a: Law, b: Law, phi: Phi) -> Span:
-    if phi.power is not None:
-        order = Span.of(phi.power)
-        divergence = renyi_divergence(a, b, order)
-        return divergence if order == ONE else spans.apply(np.expm1, divergence * (order - 1))
-    _require_same_support(a, b)
-    ratio = exp(a.log_density - b.log_density)
-    return b.expect(phi_of(phi, ratio), a.hints) - value_of(phi_of(phi, known(1)))
-
-
-def fisher_information(a: Law, b: Law) -> Span:
-    _require_same_support(a, b)
-    if may_jump(a.potential - b.potential):
-        raise Inconclusive("the densities are not proved to be continuous")
-    return a.expect(derivative(a.potential - b.potential) ** 2, b.hints)
-
-
-def wasserstein(a: Law, b: Law, order: int) -> Span:
-    """Gaussians are coupled through one standard normal Z, at the distance |shift + stretch Z|."""
-    if not (isinstance(a, Normal) and isinstance(b, Normal)):
-        raise Inconclusive("Wasserstein distances are enclosed only between Gaussians")
-    shift, stretch = a.mean - b.mean, a.deviation - b.deviation
-    if order == 2:
-        return spans.apply(np.hypot, shift, stretch)
-    distance = apply(np.absolute, known(shift) + known(stretch) * X)
-    centred = Normal(ZERO, ONE, a.integrator)
-    slack = spans.apply(np.absolute, shift) + spans.apply(np.absolute, stretch)
-    return centred.expect(distance) if slack.low > 1e-25 else slack * spans.UNIT
-
-
-def _require_same_support(a: Law, b: Law) -> None:
-    if (a.low, a.high) != (b.low, b.high):
-        raise Inconclusive("the measures have different supports")

@@ -161,6 +161,8 @@ def _increasing(
     if a.high < domain[0] or a.low > domain[1]:
         return UNDEFINED
     least, most = map(arb, limits)
+    if a.high == domain[0] and least == -INF:
+        return Span(least, least, bool(a.low < domain[0]))
     low = _around(function(a.low)).low if domain[0] < a.low < INF else least
     high = _around(function(a.high)).high if -INF < a.high < domain[1] else most
     return Span(max(least, low), min(most, high), bool(a.low < domain[0] or a.high > domain[1]))

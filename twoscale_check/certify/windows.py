@@ -8,7 +8,7 @@ exactly and continuously from the witness; how well it fits bears only on whethe
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from flint import arb, arb_poly
@@ -37,10 +37,11 @@ _TO_POWERS = np.array(
         for k, row in enumerate(np.eye(len(_NODES)))
     ]
 )
-_FIT, _ROUNDING = 1e-5, 1e-14
+_FIT, _ROUNDING, _STEEP = 1e-5, 1e-14, 150.0
 _MAX_PANELS, _MAX_HALVINGS = 600, 12
 _INSET = 2.0**-70
 """The share of the outermost panel that is left out, since the density may be singular there."""
+_NARROW = arb(2.0**-100)
 _MARGINS = 2.0 ** np.arange(-6, 3, 2)
 
 
@@ -125,8 +126,9 @@ def fitted(profile: Profile, line: Line, breaks: tuple[float, ...]) -> list[Pane
         values, slopes = (part.reshape(x.shape) for part in profile(x.ravel()))
         series = np.where(np.isfinite(slopes), slopes, 0.0) @ _TO_SERIES.T
         misfit = np.abs(series[:, -2:]).max(axis=1)
-        rough = (misfit > _FIT * np.abs(series).max(axis=1)) & (middle + radius * 1e-3 > middle)
+        rough = misfit > _FIT * np.abs(series).max(axis=1)
         rough &= misfit * radius > _ROUNDING * np.abs(values).max(axis=1)
+        rough |= _is_steep(values) & _is_steep(slopes)
         if not rough.any() or halvings == _MAX_HALVINGS or len(edges) + rough.sum() > _MAX_PANELS:
             break
         edges = np.unique([*edges, *middle[rough]])
@@ -135,6 +137,11 @@ def fitted(profile: Profile, line: Line, breaks: tuple[float, ...]) -> list[Pane
     level = arb(float(profile(np.array([anchor]))[0][0]))
     leftward = _outward(ends[start::-1], powers[:start][::-1], level)
     return [*leftward[::-1], *_outward(ends[start:], powers[start:], level)]
+
+
+def _is_steep(samples: Array) -> Array:
+    """On such a panel a polynomial loses the small values, where the density may be largest."""
+    return np.asarray(np.abs(samples).max(axis=1) > _STEEP * np.abs(samples).min(axis=1))
 
 
 def _window(line: Line, breaks: Array, anchor: float) -> Array:
@@ -163,9 +170,20 @@ def _outward(ends: list[arb], powers: Array, level: arb) -> list[Panel]:
         rise = slope.integral() * radius
         value = rise + (level - rise(arb(-side)))
         t = (X - known(middle)) / known(radius)
-        panels.append(Panel(low, high, apply(Entire(value), t), apply(Entire(slope), t)))
+        panels.append(Panel(low, high, _polynomial(value, t), _polynomial(slope, t)))
         level = value(arb(side))
     return panels
+
+
+def _polynomial(polynomial: arb_poly, t: Node) -> Node:
+    slope = polynomial.derivative()
+
+    def on_ball(z: Any) -> Any:
+        if z.rad() < _NARROW:
+            return polynomial(z)
+        return polynomial(z.mid()) + slope(z) * (z - z.mid())  # Tighter near a zero.
+
+    return apply(Entire(on_ball), t)
 
 
 def _require_convex(phi: Phi, panels: list[Panel]) -> None:

@@ -60,6 +60,10 @@ class Function(ABC):
         jacobian = self.gradient(*points, argnum=argnum)
         return jacobian.contracted(cotangent[..., None], tuple(range(1, cotangent.ndim)))
 
+    def rounding(self, *points: Array) -> Array | float:
+        """An estimate of the rounding error in `values`, where cancellation can be seen."""
+        return 0.0
+
     def fault(self, *point: Array) -> str | None:
         """Why a non-finite value at this point is an accident, such as overflow; None if meant."""
         return None

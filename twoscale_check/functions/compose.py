@@ -76,6 +76,9 @@ class _Bound(Function):
         argnum += argnum >= self._argnum
         return self._whole.pullback(self._with(points, self._point[None]), cotangent, argnum)
 
+    def rounding(self, *points: Array) -> Array | float:
+        return self._whole.rounding(*self._with(points, self._point[None]))
+
     def fault(self, *point: Array) -> str | None:
         return self._whole.fault(*self._with(point, self._point))
 
@@ -98,6 +101,9 @@ class _Negated(Function):
     def gradient(self, *points: Array, argnum: int = 0) -> Derivative:
         value, error = self._inner.gradient(*points, argnum=argnum)
         return Derivative(-value, error)
+
+    def rounding(self, *points: Array) -> Array | float:
+        return self._inner.rounding(*points)
 
     def fault(self, *point: Array) -> str | None:
         return self._inner.fault(*point)

@@ -93,6 +93,11 @@ class UserFunction(Replayed):
                 return self.direct.values(*points)
         return result
 
+    def rounding(self, *points: Array) -> Array | float:
+        if not self._tape:
+            return 0.0
+        return np.nan_to_num(self._tape.rounding(*points), posinf=0.0)
+
     def fault(self, *point: Array) -> str | None:
         if self._tape and self._tape.chooses_infinity(*(np.reshape(p, (1, -1)) for p in point)):
             return None
