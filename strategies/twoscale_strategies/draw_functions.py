@@ -153,7 +153,7 @@ def positive_functions(dim: Dim = 1) -> Formulas:
     """Exponential tilts, exponentials of other shapes, and steps and bumps over a low floor."""
 
     def family(dim: int) -> Formulas:
-        step, bump, _ = bounded_shapes(dim)
+        step, bump, _ = bounded_shapes(dim, sharp=True)
         curved = _sized("lipschitz", TILTS, st.one_of(lipschitz_shapes(dim)[1:]))
         floored = built(
             lambda shape, floor: shape - shape.infimum + floor,
