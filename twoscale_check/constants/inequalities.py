@@ -59,7 +59,7 @@ def _of_measure(measure: Measure, phi: Phi, kind: str, metric: Array | None) -> 
     if measure.dim > 1 or hasattr(measure, "transform"):
         from .space import space_constant
 
-        return space_constant(measure, phi, metric)
+        return space_constant(measure, phi, kind, metric, _of_measure)
     constant = line_poincare(measure) if kind == "poincare" else line_sobolev(measure, phi, kind)
     return constant if metric is None else _stretched(constant, float(metric[0, 0]))
 

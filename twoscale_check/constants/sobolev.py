@@ -34,7 +34,7 @@ RIPPLE = 1e-3
 
 def line_sobolev(measure: Measure, phi: Phi, kind: str) -> Constant:
     """For the kind "log_sobolev" the witness is the f of Ent f², and otherwise ψ itself."""
-    power = phi.power or _exact_power(phi)
+    power = phi.power or exact_power(phi)
     if power is None:
         return as_constant(measure, kind, _any_phi(measure, phi))
     best, remote, _ = _homogeneous(measure, power)
@@ -66,15 +66,14 @@ def _homogeneous(measure: Measure, power: float) -> tuple[Evidence, Remote, tupl
         return evidence_from(witness, partial(sides_at, measure, phi, link.test_function(witness)))
 
     grid, basis = top.grid, slope_basis(top.grid)
-    ripples = _ripples(top, basis, link, RIPPLE)
-    found = max(ripples, key=_ratio)
+    found = max(_ripples(top, basis, link, RIPPLE), key=_ratio)
     if remote.limit < math.inf:
-        found = _best_ascent(basis, link, [*_ripples(top, basis, link, 0.5), *_steps(grid, link)])
-        found = max(found, *ripples, key=_ratio)
+        starts = [*_ripples(top, basis, link, 0.5), *_steps(grid, link)]
+        found = max(found, best_ascent(basis, link, starts, remote.limit), key=_ratio)
         gentle = gentle_depth(line, power, 1.02 * max(found.ratio, remote.limit), BULK_DEPTH / 2)
         if gentle:
             deep = line.grid(min(2 * gentle + BULK_DEPTH, MAX_DEPTH))
-            further = _best_ascent(slope_basis(deep), link, list(_steps(deep, link)))
+            further = best_ascent(slope_basis(deep), link, list(_steps(deep, link)), remote.limit)
             grid, found = max((grid, found), (deep, further), key=lambda pair: pair[1].ratio)
     bulk = evidence(grid, found)
     value = max(bulk.estimate.value, top.value)
@@ -88,9 +87,11 @@ def _ratio(found: Ascent) -> float:
     return found.ratio
 
 
-def _best_ascent(basis: Basis, link: Link, starts: list[Ascent]) -> Ascent:
-    rough = max((ascend(basis, link, start, 25, 1e-5) for start in starts), key=_ratio)
-    return ascend(basis, link, rough, 300, 1e-10)
+def best_ascent(basis: Basis, link: Link, starts: list[Ascent], limit: float = 0.0) -> Ascent:
+    """An ascent that stays below the tails' `limit` only creeps towards it, and is cut short."""
+    rough = max((ascend(basis, link, start, 20, 1e-5) for start in starts), key=_ratio)
+    better = ascend(basis, link, rough, 50, 1e-10)
+    return ascend(basis, link, better, 250, 1e-10) if better.ratio > limit else better
 
 
 def _ripples(top: Eigenfunction, basis: Basis, link: Link, size: float) -> list[Ascent]:
@@ -125,7 +126,7 @@ def _peaks(values: Array) -> Array:
     return index[np.argsort(-values[index])[:2]]
 
 
-def _end_powers(phi: Phi) -> list[float]:
+def end_powers(phi: Phi) -> list[float]:
     """The r for which Φ'' behaves like distance^(r - 2), at each end of the domain."""
     t, powers = domain_ladder(phi), []
     for end, pair in zip(phi.domain, (t[[0, 80]], t[[-1, -81]]), strict=True):
@@ -136,7 +137,7 @@ def _end_powers(phi: Phi) -> list[float]:
     return powers
 
 
-def _exact_power(phi: Phi) -> float | None:
+def exact_power(phi: Phi) -> float | None:
     """The power, if Φ is t^power or t log t on t >= 0 up to a factor and an affine term."""
     if phi.domain != (0.0, math.inf):
         return None
@@ -158,14 +159,14 @@ def _any_phi(measure: Measure, phi: Phi) -> Evidence:
     top, remote, _ = top_eigenfunction(measure)
     limit = Estimate(max(top.value, remote.limit if remote else 0.0))
     shapes = [(top.grid, top.z)]
-    for power in {power for power in _end_powers(phi) if power < 2}:
+    for power in {power for power in end_powers(phi) if power < 2}:
         best, _, (grid, found) = _homogeneous(measure, power)
         limit = max(limit, best.estimate, key=lambda estimate: estimate.value)
         shapes.append((grid, found.z))
     for grid, z in shapes:
         basis = slope_basis(grid)
-        starts = sorted(_placements(basis, link, z), key=_ratio)
-        found = max(starts[-1], _best_ascent(basis, link, starts[-1:]), key=_ratio)
+        starts = sorted(placements(basis, link, z), key=_ratio)
+        found = max(starts[-1], best_ascent(basis, link, starts[-1:]), key=_ratio)
         psi = link.test_function(as_piecewise(grid, found.z, found.offset))
         candidates.append(evidence_from(psi, partial(sides_at, measure, phi, psi)))
     best = strongest(*candidates)
@@ -175,7 +176,7 @@ def _any_phi(measure: Measure, phi: Phi) -> Evidence:
     return best._replace(estimate=Estimate(value, error, limit.doubt or top.grid.doubt))
 
 
-def _placements(basis: Basis, link: TabulatedLink, z: Array) -> Iterator[Ascent]:
+def placements(basis: Basis, link: TabulatedLink, z: Array) -> Iterator[Ascent]:
     """A shape moved and stretched to many parts of the domain of Φ."""
     g, levels = basis.values(z), link.levels
     mean = float(np.vdot(basis.mass, g))
