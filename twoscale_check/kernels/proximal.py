@@ -9,6 +9,7 @@ import numpy as np
 from ..arguments import MAX_DENSITY_DIM, Array, checked_dim, checked_positive
 from ..functions.base import Derivative, Function
 from ..functions.user import as_function
+from ..measures.measure import Measure
 from .gaussian import proximal_forward
 from .kernel import Kernel
 
@@ -69,4 +70,5 @@ def proximal_sampler(
     from .laws import compose
 
     backward = proximal_backward(V, step, dim, support=support)
-    return compose(proximal_forward(step, backward.dim, y_range), backward)
+    target = Measure(V, dim, support)
+    return compose(proximal_forward(step, backward.dim, y_range), backward, gibbs_law=target)
