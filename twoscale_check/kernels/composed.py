@@ -7,14 +7,17 @@ from ..functions.base import Derivative
 from ..measures.derived import Computed, log_density_with_error
 from ..measures.measure import Measure
 from .kernel import Kernel, by_current_point
-from .laws import Mixture
 
 
 class ComposedKernel(Kernel):
-    """A step of `first` to a hidden point u, then a step of `second` from u."""
+    """A step of `first` to a hidden point u, then a step of `second` from u.
 
-    def __init__(self, first: Kernel, second: Kernel) -> None:
-        self.first, self.second = first, second
+    If the two are the conditionals of one joint law, `gibbs_law` is its marginal in x, which is
+    the only law that the kernel leaves unchanged.
+    """
+
+    def __init__(self, first: Kernel, second: Kernel, gibbs_law: Measure | None = None) -> None:
+        self.first, self.second, self.gibbs_law = first, second, gibbs_law
         self._set_spaces(second.dim, first.y_dim, second.support, first.y_range, limit=MAX_DIM)
         self.potential = _Potential(self)
 
@@ -26,6 +29,8 @@ class ComposedKernel(Kernel):
 
     def score(self, x: Array, y: Array) -> Derivative:
         """The mean, given x, of the first kernel's score at the hidden point."""
+        from .laws import Mixture  # Laws are made from kernels, this one among them.
+
         value, error = np.empty((2, max(len(x), len(y)), self.y_dim))
         for point, rows, xs in by_current_point(x, y):
             law = self.at(point)

@@ -17,8 +17,10 @@ from ..measures.measure import Measure
 from ..quadrature.panels import current_rule
 from ..quadrature.table import Table
 from .composed import ComposedKernel
+from .forms import gaussian_form, linear_form
 from .kernel import Kernel
-from .transition import gaussian_form, linear_form, transition
+from .metropolis import MetropolisKernel
+from .transition import transition
 
 MAX_NODES, CHEAP_NODES = 3000, 500
 NEEDED_DEPTH, WANTED_DEPTH = 45.0, 250.0
@@ -40,6 +42,10 @@ def stationary_law(kernel: Kernel) -> Measure:
             )
         mean = np.linalg.solve(np.eye(kernel.dim) - matrix, offset)
         return Gaussian(mean, solve_discrete_lyapunov(matrix, cov))
+    if isinstance(kernel, ComposedKernel) and kernel.gibbs_law is not None:
+        return kernel.gibbs_law
+    if isinstance(kernel, MetropolisKernel) and kernel.acceptance is None:
+        return kernel.target
     return Stationary(kernel)
 
 

@@ -8,13 +8,13 @@ import numpy as np
 from ..arguments import Array
 from ..errors import Inconclusive
 from ..evaluation import per_evaluation
-from ..functions.base import Derivative, Function
-from ..functions.structure import is_affine
+from ..functions.base import Derivative
 from ..measures.blend import Conditional, landmarks, line_of
 from ..measures.measure import Measure
 from ..quadrature.region import Terms
 from ..quadrature.rows import integrate_rows
 from ..quadrature.table import Noisy, Table, tabulated
+from .forms import gaussian_form
 from .gaussian import GaussianKernel
 from .kernel import Kernel
 
@@ -23,24 +23,7 @@ AGREEMENT = 1e-8
 FAR = 1e12
 
 
-def gaussian_form(kernel: Kernel) -> GaussianKernel | None:
-    """The kernel as a Gaussian one, if it is one or is sampler code that amounts to one."""
-    if isinstance(kernel, GaussianKernel):
-        return kernel
-    form: GaussianKernel | None = getattr(kernel, "as_gaussian", lambda: None)()
-    return form
-
-
-def linear_form(kernel: Kernel) -> tuple[Array, Array, Array] | None:
-    """(A, b, C) if the kernel is N(A y + b, C)."""
-    gaussian = gaussian_form(kernel)
-    if gaussian is None or isinstance(gaussian.cov, Function) or not is_affine(gaussian.mean):
-        return None
-    origin = np.zeros((1, kernel.y_dim))
-    return gaussian.mean.gradient(origin).value[0], gaussian.mean.values(origin)[0], gaussian.cov
-
-
-def transition(kernel: Kernel, rho: Measure) -> Conditional:
+def transition(kernel: Kernel, rho: Measure) -> "Transition":
     """The kernel's density, ready for the points y that `rho` reaches."""
     gaussian = gaussian_form(kernel)
     return GaussianTransition(gaussian) if gaussian else GeneralTransition(kernel, rho)
@@ -163,3 +146,6 @@ class GeneralTransition(Conditional):
 
         values, errors = integrate_rows(self.x_edges(y), terms).logarithms()
         return np.where(values > -np.inf, values, np.nan), errors
+
+
+Transition = GaussianTransition | GeneralTransition

@@ -42,6 +42,11 @@ class Conditional(ABC):
         """log p(x[i] | y[which[i], j]) with shape (n, m), for y of shape (groups, m, y_dim),
         and its error."""
 
+    def paired(self, x: Array, y: Array) -> tuple[Array, Array]:
+        """log p(x[i] | y[i]) and its error."""
+        level, error = self.log_density(x, y[:, None], np.arange(len(y)))
+        return level[:, 0], np.ravel(error)
+
     @abstractmethod
     def bulks(self, y: Array) -> tuple[Array, Array]:
         """For x on the line: a centre and a scale of its law at each y."""
@@ -268,11 +273,15 @@ class Normalised(Derived):
 class Blend(Normalised):
     """The law of x when y follows `mixing` and x follows `conditional`."""
 
-    def __init__(self, conditional: Conditional, mixing: Measure) -> None:
-        self.conditional, self.mixing = conditional, mixing
-        dim, support = conditional.dim, conditional.support
+    def __init__(self, mixing: Measure, support: Array) -> None:
+        self.mixing, dim = mixing, len(support)
         potential = Tabulated(self._tabulate, support) if dim == 1 else _Untabulated(self, dim)
         super().__init__(potential, support=support)
+
+    @property
+    @abstractmethod
+    def conditional(self) -> Conditional:
+        """The density of x given y."""
 
     @per_evaluation
     def integrals(self) -> Mixing:

@@ -11,7 +11,7 @@ from scipy.linalg import block_diag
 
 from ..arguments import MAX_DENSITY_DIM, MAX_DIM, Array, checked_array, checked_dim
 from ..errors import Inconclusive
-from ..evaluation import per_evaluation
+from ..evaluation import overridable, per_evaluation
 from ..functions.base import Derivative
 from ..quadrature.estimate import Estimate
 from ..quadrature.locate import locate
@@ -248,8 +248,8 @@ class FiniteMixture(Derived):
 class _Shifted(Conditional):
     """x = y + noise."""
 
-    def __init__(self, noise: Measure, mixing: Measure) -> None:
-        self.noise, self.dim, self.support = noise, noise.dim, noise.support + mixing.support
+    def __init__(self, noise: Measure, support: Array) -> None:
+        self.noise, self.dim, self.support = noise, noise.dim, support
 
     def log_density(self, x: Array, y: Array, which: Array) -> tuple[Array, Array | float]:
         gaps = x[:, None] - y[which]
@@ -271,7 +271,11 @@ class Convolution(Blend):
 
     def __init__(self, a: Measure, b: Measure) -> None:
         self.parts = (a, b)
-        super().__init__(_Shifted(b, a), a)
+        super().__init__(a, a.support + b.support)
+
+    @property
+    def conditional(self) -> Conditional:
+        return _Shifted(self.parts[1], self.support)
 
     def _layout(self) -> tuple[float, float, Array]:
         a, b = (line_of(part) for part in self.parts)
@@ -293,6 +297,7 @@ class Convolution(Blend):
         return f"ts.convolve({self.parts[0]!r}, {self.parts[1]!r})"
 
 
+@overridable
 def convolve(a: Measure, b: Measure) -> Measure:
     """The law of the sum of independent draws from a and b."""
     checked_measures((a, b), "convolve")

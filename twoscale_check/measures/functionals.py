@@ -90,7 +90,10 @@ class _Observable:
         shifts = np.array([offset.value, offset.lower, offset.upper])
         excess = self.phi.bregman(np.clip(centre + shifts, *self.phi.domain), centre)
         excess = np.where(centre == self.phi.domain[0], 0.0, excess)
-        return spread - Estimate(excess[0], excess.max(), offset.doubt)
+        entropy = spread - Estimate(excess[0], excess.max(), offset.doubt)
+        if self.phi.power is not None and entropy.value < 0:
+            return Estimate(0.0, entropy.error, entropy.doubt)
+        return entropy
 
     def energy(self, weighted: bool) -> Estimate:
         def terms(points: Array) -> Terms:

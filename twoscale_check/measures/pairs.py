@@ -5,17 +5,19 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize.elementwise import find_root
 
 from ..arguments import Array
 from ..quadrature.estimate import Estimate
 from ..quadrature.region import Integral, Terms
 from .derived import log_density_with_error, summed
 from .measure import Measure
-from .quantiles import Distribution
+from .quantiles import distribution
 
 EDGE_STEPS = np.array([1e-9, 1e-6, 1e-3])
 """How far past the end of one support, relative to its scale, the other density is looked at."""
+ROOT_ZOOMS = 2
+"""A root only places the end of a panel, so its error enters an integral squared."""
+_SECTIONS = np.linspace(0, 1, 65)
 
 
 class Densities(NamedTuple):
@@ -122,7 +124,7 @@ def edge_points(measure: Measure, around: Measure, side: int = 1) -> list[Array]
 
 def nodes(*measures: Any) -> Array:
     """Increasing points that resolve each of these one-dimensional measures."""
-    return np.unique(np.concatenate([Distribution(m).grid.x.ravel() for m in measures]))
+    return np.unique(np.concatenate([distribution(m).nodes for m in measures]))
 
 
 def density_crossings(a: Measure, b: Measure) -> Array:
@@ -142,10 +144,15 @@ def sign_changes(function: Callable[[Array], tuple[Array, Array]], x: Array) -> 
         clear = np.abs(values) > noise
         x, values = x[clear], values[clear]
         left = np.flatnonzero(np.sign(values[1:]) != np.sign(values[:-1]))
-        if not left.size:
-            return x[:0]
-        found = find_root(lambda t: function(t)[0], (x[left], x[left + 1]))
-    return np.where(np.isfinite(found.x), found.x, x[left])
+        low, high, before, after = x[left], x[left + 1], values[left], values[left + 1]
+        rows = np.arange(left.size)
+        for _ in range(ROOT_ZOOMS if left.size else 0):
+            t = low[:, None] + (high - low)[:, None] * _SECTIONS
+            inner = function(t[:, 1:-1].ravel())[0].reshape(left.size, -1)
+            found = np.column_stack([before, inner, after])
+            past = (found * before[:, None] <= 0).argmax(axis=1)
+            low, high, before, after = (a[rows, past + k] for a in (t, found) for k in (-1, 0))
+        return np.asarray(low + (high - low) * np.nan_to_num(before / (before - after)))
 
 
 def _covers(a: Any, b: Any) -> bool:

@@ -7,7 +7,8 @@ import numpy as np
 
 from ..arguments import Array
 from ..evaluation import is_independent
-from .cubature import Cubature, tiled
+from .boxes import tiled
+from .cubature import Cubature
 from .descent import Energy, Peaks
 from .estimate import Estimate
 from .frame import Frame
