@@ -1,13 +1,13 @@
 """Adaptive integration in two and three dimensions, over a box that grows as it must."""
 
-import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from ..arguments import Array
 from ..evaluation import check_time, is_independent
+from .boxes import GROWTH, HORIZON, Boxes, bisected, covering, extended, hull_of, resolving
 from .cells import ORDER, Cells, measured, nodes_in
 from .descent import Peaks
 from .estimate import Estimate
@@ -16,14 +16,13 @@ from .intervals import EPSILON
 from .peaks import directions
 from .region import Integral, Integrand, Terms
 
-Boxes = tuple[Array, Array]
-"""The low and high corners of boxes, in the coordinates of a frame."""
-
-_TOLERANCES = {
-    2: ([2e4, 1e5, 3e5, 1e6], [1e-8, 1e-6, 1e-4, 1e-3]),
-    3: ([2e5, 1e6, 3e6], [2e-5, 1e-4, 1e-2]),
-}
+Goal = Mapping[float, float]
 """The relative error that is good enough after so many points. The last count is the budget."""
+
+GOALS: dict[int, Goal] = {
+    2: {2e4: 1e-8, 1e5: 1e-6, 3e5: 1e-4, 1e6: 1e-3},
+    3: {2e5: 2e-5, 1e6: 1e-4, 3e6: 1e-2},
+}
 _CONFIRMING = 3.0
 """How many times more points a confirmation may spend."""
 _UNCONVERGED = 0.1
@@ -32,8 +31,6 @@ _BRINK = 1e-7
 """How large, against its integral, an integrand may be where it stops being a number."""
 _REMOTE = 200.0
 """An infinite value is taken for overflow when its weight is below exp(-this) of the largest."""
-_GROWTH = 4.0
-_HORIZON = 1e12
 _SCOUT_RADII = np.geomspace(12, 3e3, 9)
 _ROUNDS = 120
 _CHUNK = 2**15
@@ -42,19 +39,23 @@ _CHUNK = 2**15
 class Cubature:
     """One adaptive integration. It bisects the worst cells, and adds slabs on open sides."""
 
-    def __init__(self, integrand: Integrand, frame: Frame, support: Array, rough: float = 0.0):
-        """It stops early at the relative error `rough`."""
-        self._integrand, self._frame, self._support, self._rough = integrand, frame, support, rough
+    def __init__(
+        self, integrand: Integrand, frame: Frame, support: Array, goal: Goal | None = None
+    ):
+        self._integrand, self._frame, self._support = integrand, frame, support
         self._dim, self._spent = len(support), 0
+        self._schedule = np.log(list((goal or GOALS[self._dim]).items())).T
         self._masked = (np.isfinite(support) & ~np.isfinite(frame.limits)).any()
 
-    def run(self, boxes: Boxes, peaks: Sequence[Peaks] = ()) -> list[Integral]:
+    def run(self, boxes: Boxes, peaks: Sequence[Peaks] = (), scout: bool = True) -> list[Integral]:
+        """Without `scout`, the integrand only ever sees whole cells, laid out by `nodes_in`."""
         with np.errstate(all="ignore"):
             for some in peaks:
                 boxes = resolving(boxes, some, self._frame)
             self.cells = first = self._measure(boxes)
             self._decay = np.ones(len(first.value[0]))
-            self._follow_scouts()
+            if scout:
+                self._follow_scouts()
             for _ in range(_ROUNDS):
                 if not self._improve():
                     break
@@ -79,7 +80,7 @@ class Cubature:
         z = (directions(self._dim, 8 * self._dim)[:, None] * _SCOUT_RADII[:, None]).reshape(
             -1, self._dim
         )
-        z = z[inside(z, self._frame.limits) & ~inside(z, _hull(self.cells[:2]))]
+        z = z[inside(z, self._frame.limits) & ~inside(z, hull_of(self.cells[:2]))]
         if len(z):
             log_weight, factor, _ = self._terms(z)
             levels = np.atleast_2d(log_weight + np.log(np.abs(factor)) + np.zeros(len(z)))
@@ -99,7 +100,7 @@ class Cubature:
 
     def _account(self) -> None:
         """Sum up the cells, in units of the integral of each absolute value."""
-        cells, hull = self.cells, _hull(self.cells[:2])
+        cells, hull = self.cells, hull_of(self.cells[:2])
         self._log_unit = self._log_total()
         self._shares = shares = np.exp(cells.log_size - self._log_unit)
         hidden = np.exp(np.minimum(cells.log_hidden - self._log_unit[:, None], 0.0))
@@ -112,22 +113,21 @@ class Cubature:
         self._beyond = self._outflow.sum(axis=0)
         heaviest = self._log_unit + np.log(np.maximum(shares.sum(axis=0), EPSILON))
         self._burst = cells.log_burst.max(axis=0) > np.minimum(heaviest, 0.0) - _REMOTE
-        self._stranded = (self._beyond * (np.abs(hull) >= _HORIZON)).sum(axis=(1, 2))
+        self._stranded = (self._beyond * (np.abs(hull) >= HORIZON)).sum(axis=(1, 2))
 
     def _improve(self) -> bool:
         self._account()
-        counts, errors = _TOLERANCES[self._dim]
-        spent = self._spent / (_CONFIRMING if is_independent() else 1)
-        tolerance = max(np.exp(np.interp(np.log(spent), *np.log([counts, errors]))), self._rough)
+        log_spent = math.log(self._spent / (_CONFIRMING if is_independent() else 1))
+        tolerance = math.exp(np.interp(log_spent, *self._schedule))
         live = ~self._burst & (self._stranded < _UNCONVERGED)
         allowed = np.where(live, tolerance + 2 * self._noise, np.inf)
-        if spent >= counts[-1]:
+        if log_spent >= self._schedule[0, -1]:
             return False
         return self._grow(allowed) or self._bisect(allowed)
 
     def _grow(self, allowed: Array) -> bool:
-        cells, hull = self.cells, _hull(self.cells[:2])
-        leaking = (self._beyond > allowed[:, None, None] / 20).any(axis=0) & (abs(hull) < _HORIZON)
+        cells, hull = self.cells, hull_of(self.cells[:2])
+        leaking = (self._beyond > allowed[:, None, None] / 20).any(axis=0) & (abs(hull) < HORIZON)
         if not leaking.any():
             return False
         before = np.log(self._beyond.sum(axis=(1, 2))) + self._log_unit
@@ -137,11 +137,11 @@ class Cubature:
                 np.delete(cells.high - cells.low, axis, axis=1), axis=1
             )
             ridge = np.clip(0.0, cells.low, cells.high)[density.argmax()]
-            boxes = _extended(boxes, axis, side, self._frame.limits, ridge)
+            boxes = extended(boxes, axis, side, self._frame.limits, ridge)
         self._add(boxes)
         self._account()
         after = np.log(self._beyond.sum(axis=(1, 2))) + self._log_unit
-        self._decay = np.nan_to_num((before - after) / math.log(_GROWTH), nan=1.0)
+        self._decay = np.nan_to_num((before - after) / math.log(GROWTH), nan=1.0)
         return True
 
     def _bisect(self, allowed: Array) -> bool:
@@ -207,65 +207,3 @@ def _divergent(first: Cells, k: int, balance: float, log_volume: float) -> Integ
         ),
     )
     return Integral(0.0, least if balance > 0 else -least)
-
-
-def _hull(boxes: Boxes) -> Array:
-    return np.column_stack([boxes[0].min(axis=0), boxes[1].max(axis=0)])
-
-
-def tiled(edges: Sequence[Array]) -> Boxes:
-    """The boxes between consecutive edges on each axis."""
-    spans = np.array(list(itertools.product(*map(itertools.pairwise, edges))))
-    return spans[..., 0], spans[..., 1]
-
-
-def bisected(boxes: Boxes, marked: Array) -> Boxes:
-    """Each box halved along its marked axes."""
-    low, high = boxes[0].copy(), boxes[1].copy()
-    for axis in range(low.shape[1]):
-        chosen = marked[:, axis]
-        upper_low, upper_high = low[chosen], high[chosen]
-        upper_low[:, axis] = high[chosen, axis] = (low[chosen, axis] + high[chosen, axis]) / 2
-        low, high = np.concatenate([low, upper_low]), np.concatenate([high, upper_high])
-        marked = np.concatenate([marked, marked[chosen]])
-    return low, high
-
-
-def _extended(boxes: Boxes, axis: int, side: int, limits: Array, ridge: Array) -> Boxes:
-    """With a slab on one side, cut where a `ridge` enters so that nodes lie along it."""
-    hull = _hull(boxes)
-    edges = [np.unique([low, at, high]) for (low, high), at in zip(hull, ridge, strict=True)]
-    end, width = hull[axis, side], hull[axis, 1] - hull[axis, 0]
-    step = abs(end) * (_GROWTH - 1) if abs(end) > 12 else min(width, 8.0)
-    edges[axis] = np.sort([end, np.clip(end + (step if side else -step), *limits[axis])])
-    low, high = tiled(edges)
-    return np.concatenate([boxes[0], low]), np.concatenate([boxes[1], high])
-
-
-def covering(boxes: Boxes, z: Array, limits: Array) -> Boxes:
-    """With as many slabs as it takes to contain the points z."""
-    z = np.clip(z, *np.clip(limits, -_HORIZON, _HORIZON).T)
-    while len(z):
-        hull = _hull(boxes)
-        short = np.column_stack([z.min(axis=0) < hull[:, 0], z.max(axis=0) > hull[:, 1]])
-        if not short.any():
-            break
-        for axis, side in zip(*np.nonzero(short), strict=True):
-            boxes = _extended(boxes, axis, side, limits, np.clip(0.0, *hull.T))
-    return boxes
-
-
-def resolving(boxes: Boxes, peaks: Peaks, frame: Frame) -> Boxes:
-    """Boxes that cover the peaks, and are no more than ten of their widths across near them."""
-    centres = frame.coordinates(peaks.points)
-    widths = np.linalg.norm(np.linalg.solve(frame.axes, peaks.shapes), axis=2)
-    widths = np.maximum(widths, 1e-9 * (1 + np.abs(centres)))
-    near, far = centres - 3 * widths, centres + 3 * widths
-    boxes = covering(boxes, np.concatenate([near, far]), frame.limits)
-    while True:
-        low, high = (end[:, None] for end in boxes)
-        touching = ((low < far) & (high > near)).all(axis=2, keepdims=True)
-        marked = (touching & (high - low > 10 * widths)).any(axis=1)
-        if not marked.any():
-            return boxes
-        boxes = bisected(boxes, marked)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arguments import Array
 from ..evaluation import check_time
+from .frame import Frame
 
 Energy = Callable[[Array], Array]
 """A batched potential, with +inf wherever it is not a number."""
@@ -39,6 +40,21 @@ class Peaks(NamedTuple):
     def log_masses(self) -> Array:
         masses: Array = np.linalg.slogdet(self.shapes)[1] - self.heights
         return masses
+
+    def distinct(self) -> "Peaks":
+        """Lowest first, without any that is within a width of a lower one."""
+        peaks = self.take(np.argsort(self.heights))
+        close = peaks.distances(peaks.points) < 1
+        kept: list[int] = []
+        for index in range(len(close)):
+            if not close[index, kept].any():
+                kept.append(index)
+        return peaks.take(kept)
+
+    def within(self, frame: Frame) -> tuple[Array, Array]:
+        """The coordinates of the peaks, and their widths along each axis."""
+        widths = np.linalg.norm(np.linalg.solve(frame.axes, self.shapes), axis=2)
+        return frame.coordinates(self.points), widths
 
     def distances(self, points: Array) -> Array:
         """Shape (peaks, points), in widths of each peak."""

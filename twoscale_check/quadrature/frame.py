@@ -70,13 +70,18 @@ def principal_axes(cov: Array) -> Array:
     return axes
 
 
+def near_walls(mean: Array, cov: Array, support: Array) -> Array:
+    """Which ends of the support the mass can feel."""
+    return np.asarray(np.abs(support.T - mean) < _FAR_WALL * np.sqrt(np.diag(cov))).T
+
+
 def whitening_frame(mean: Array, cov: Array, support: Array, tolerated: float) -> Frame:
     """Principal axes, except that near walls stay along the axes.
 
     So do all coordinates if no correlation exceeds `tolerated`: kinks tend to lie along them.
     """
     spread = np.sqrt(np.diag(cov))
-    walled = (np.abs(support - mean[:, None]) < _FAR_WALL * spread[:, None]).any(axis=1)
+    walled = near_walls(mean, cov, support).any(axis=1)
     correlation = cov / np.outer(spread, spread) - np.eye(len(mean))
     aligned = walled | (np.abs(correlation).max() <= tolerated)
     axes = np.diag(spread)

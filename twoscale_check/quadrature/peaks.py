@@ -17,7 +17,7 @@ _RADII = np.concatenate([np.geomspace(1, 1e3, 38), np.geomspace(1e3, 1e8, 18)[1:
 _RAYS = 40
 _WALKERS = 24
 _SWEEPS = 4
-_NEGLIGIBLE = 200.0
+_NEGLIGIBLE = 600.0
 """A peak is forgotten when its mass is below exp(-this) of the heaviest."""
 MAX_PEAKS = 48
 
@@ -25,12 +25,12 @@ MAX_PEAKS = 48
 def find_peaks(potential: Function, chart: Chart) -> Peaks:
     """The modes in the chart's coordinates, heaviest first."""
     energy = charted_energy(potential, chart)
-    peaks = _distinct(descend(energy, _first_starts(potential, chart)))
+    peaks = _heaviest(descend(energy, _first_starts(potential, chart)))
     for sweep in range(_SWEEPS):
         _require_decay(energy, peaks)
         origin = peaks.take([sweep % len(peaks.points)])
         found = descend(energy, _starts_around(energy, origin, sweep), known=peaks)
-        count, peaks = len(peaks.points), _distinct(peaks.join(found))
+        count, peaks = len(peaks.points), _heaviest(peaks.join(found))
         if len(peaks.points) <= count:
             break
     _require_decay(energy, peaks)
@@ -103,16 +103,11 @@ def _starts_around(energy: Energy, origin: Peaks, seed: int) -> Peaks:
     return starts.take(np.isfinite(starts.heights))
 
 
-def _distinct(peaks: Peaks) -> Peaks:
-    peaks = peaks.take(np.argsort(peaks.heights))
-    close = peaks.distances(peaks.points) < 1
-    kept: list[int] = []
-    for index in range(len(close)):
-        if not close[index, kept].any():
-            kept.append(index)
-    masses = peaks.take(kept).log_masses
+def _heaviest(peaks: Peaks) -> Peaks:
+    peaks = peaks.distinct()
+    masses = peaks.log_masses
     order = np.argsort(-masses)[:MAX_PEAKS]
-    return peaks.take(kept).take(order[masses[order] >= masses.max() - _NEGLIGIBLE])
+    return peaks.take(order[masses[order] >= masses.max() - _NEGLIGIBLE])
 
 
 def _require_decay(energy: Energy, peaks: Peaks) -> None:

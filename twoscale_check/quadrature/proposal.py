@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -63,12 +63,26 @@ class Proposal:
             np.concatenate([self.heavy, other.heavy]),
         )
 
+    def _overall(self) -> tuple[Array, Array]:
+        mean, cov = Rule(self.means, self.shares).moments()
+        return mean, square_root(cov + np.einsum("k,kij,klj->il", self.shares, *[self.roots] * 2))
+
     def guarded(self, share: float) -> "Proposal":
         """With one wide, heavy-tailed part, which keeps the weights bounded."""
-        mean, cov = Rule(self.means, self.shares).moments()
-        cov = cov + np.einsum("k,kij,klj->il", self.shares, self.roots, self.roots)
-        guard = Proposal(np.ones(1), mean[None], square_root(cov)[None], np.ones(1, dtype=bool))
-        return self.joined(guard, share)
+        mean, root = self._overall()
+        return self.joined(Proposal(np.ones(1), mean[None], root[None], np.ones(1, bool)), share)
+
+    def turned(self) -> "Proposal":
+        """The same law, with the sequence's first and most even coordinates where the parts differ."""
+        mean, root = self._overall()
+        whitener, unit = np.linalg.inv(root), np.eye(len(mean))
+        offsets, roots = (self.means - mean) @ whitener.T, whitener @ self.roots
+        excess = roots @ roots.transpose(0, 2, 1) - unit
+        spread = (offsets.T * self.shares) @ offsets + np.tensordot(self.shares, excess @ excess, 1)
+        sizes, axes = np.linalg.eigh(spread)
+        covectors = np.hstack([whitener.T @ axes[:, sizes > sizes[-1] / 4][:, ::-1], unit])
+        turns = np.linalg.qr(self.roots.transpose(0, 2, 1) @ covectors)[0]
+        return replace(self, roots=self.roots @ turns)
 
     def draw(self, count: int, random: np.random.Generator) -> tuple[Array, Array]:
         """About `count` points, and the logarithms of their weights for Lebesgue measure."""
@@ -79,7 +93,7 @@ class Proposal:
             if heavy:
                 from scipy.special import log_ndtr
 
-                z = z[:, 1:] / np.sqrt(-log_ndtr(z[:, :1]))
+                z = z[:, :-1] / np.sqrt(-log_ndtr(z[:, -1:]))
             parts.append(z @ root.T + mean)
         points = np.concatenate(parts)
         return points, -log_sum(self.log_parts(points) + np.log(counts)[:, None])

@@ -10,8 +10,9 @@ from ..arguments import Array
 from ..errors import DefinitionError
 from ..evaluation import is_independent, per_evaluation
 from ..functions.base import Function
+from .boxes import Boxes, tiled
 from .cells import nodes_in, unit_rule
-from .cubature import Boxes, Cubature, tiled
+from .cubature import Cubature, Goal
 from .descent import Energy, Peaks
 from .estimate import Estimate
 from .frame import Chart, Frame, Rule, inside, whitening_frame
@@ -30,9 +31,10 @@ _CORE_EDGES = {
 _OTHER_NODES = 1.0713, 0.1379
 """The stretch and shift of the cells in a confirmation."""
 _CORRELATION = 0.4
+_ROUGH = {1e5: 1e-2, 3e5: 0.1}
 _BULK = 12.0
 """The bulk is where the density is above exp(-this) of its level at a typical point."""
-_GUARD = 1 / 16
+_GUARD = 1 / 8
 _RULE_REPLICATES = 8
 _FIT, _RULE, _INTEGRATE = range(3)
 
@@ -49,7 +51,7 @@ def locate_in_space(potential: Function, support: Array) -> "Space":
             return _meshed(potential, support, peaks)
         energy = charted_energy(potential, chart)
         proposal = fitted(lambda u: -energy(u), laplace(charted), stream(_FIT))
-        space = Sampled(potential.values, chart, peaks, proposal.guarded(_GUARD))
+        space = Sampled(potential.values, chart, peaks, proposal.guarded(_GUARD).turned())
         space.log_normaliser = _log_mass(space.integrate(_density(potential.values)))
         return space
 
@@ -200,19 +202,19 @@ def _meshed(potential: Function, support: Array, peaks: Peaks) -> Meshed:
     for _ in range(6):
         frame = whitening_frame(mean, cov, support, _CORRELATION)
         space = Meshed(potential.values, support, peaks, frame, _core(frame))
-        _adapt(space, rough=1e-2)
+        _adapt(space, _ROUGH)
         mean, cov = Meshed(space.energy, support, peaks, frame, space.boxes).moments
         whitener = np.linalg.inv(frame.axes)
         variances = np.linalg.eigvalsh(whitener @ cov @ whitener.T)
         if variances[0] > 0.3 and variances[-1] < 3 and np.abs(frame.coordinates(mean)).max() < 1.5:
             break
         cov = cov + 1e-6 * frame.axes @ frame.axes.T
-    _adapt(space, rough=0.0)
+    _adapt(space)
     return space
 
 
-def _adapt(space: Meshed, rough: float) -> None:
-    cubature = Cubature(_density(space.energy), space.frame, space.support, rough)
+def _adapt(space: Meshed, goal: Goal | None = None) -> None:
+    cubature = Cubature(_density(space.energy), space.frame, space.support, goal)
     space.log_normaliser = _log_mass(cubature.run(space.boxes, [space.peaks]))
     space.boxes = cubature.cells[:2]
 

@@ -1,0 +1,1 @@
+"""Solvers for sharp constants in two dimensions and more."""

@@ -1,0 +1,132 @@
+"""Rayleigh-Ritz on a weighted cloud of points, refined along the directions that matter."""
+
+import collections
+import itertools
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from ...arguments import Array
+from ...quadrature.frame import Rule
+from .features import Atom, Expansion, Features, Product
+
+_POLYNOMIALS = {1: (1, 10), 2: (2, 8), 3: (3, 5)}
+"""By dimension: in how many directions, and to what degree."""
+_FEW_POLYNOMIALS = (3, 3)
+_TURNS = 20
+"""Towards how many other directions the main one may turn."""
+_TAIL = 1e-3
+_RANK = 1e-11
+
+
+class Cloud:
+    """A rule in coordinates z = (x - mean) @ whitener that have unit covariance.
+
+    They are ordered from the widest under the metric, and leave out directions with no spread.
+    """
+
+    def __init__(self, rule: Rule, root: Array) -> None:
+        self.rule, self.root = rule, root
+        self.mean, cov = rule.moments()
+        varying = np.diag(cov) > (1e-14 * self.mean) ** 2
+        spread = np.where(varying, np.sqrt(np.diag(cov)), np.inf)
+        variances, turn = np.linalg.eigh(cov / np.outer(spread, spread))
+        kept = variances > 1e-13 * variances[-1]
+        axes = (varying * np.sqrt(np.diag(cov)))[:, None] * turn[:, kept] * np.sqrt(variances[kept])
+        units, widths, _ = np.linalg.svd(np.linalg.solve(root, axes), full_matrices=False)
+        self.whitener = np.linalg.solve(root.T, units / widths)
+        self.widths, self.rank = widths, len(widths)
+        self.z = (rule.points - self.mean) @ self.whitener
+
+    def slopes(self, gradients: Array) -> Array:
+        """Gradients in x, as gradients in z."""
+        return np.asarray(gradients @ self.root @ (self.root.T @ self.whitener) * self.widths**2)
+
+    def steps(self, direction: Array, index: int, count: int) -> list[Atom]:
+        """Smooth steps spread over the range of one direction."""
+        t = self.z @ direction
+        low, high = np.quantile(
+            t, [_TAIL, 1 - _TAIL], weights=self.rule.weights, method="inverted_cdf"
+        )
+        shifts, spacing = np.linspace(low, high, count, retstep=True)
+        return [Atom(index, 1, shift, 1.3 * max(spacing, 1e-3)) for shift in shifts]
+
+    def features(self, leading: Array, steps: int) -> tuple[Features, int]:
+        """For orthonormal columns `leading`, most important first; and how many are coarse."""
+        count, degree = _POLYNOMIALS.get(self.rank, _FEW_POLYNOMIALS)
+        directions = np.linalg.qr(np.hstack([leading, np.eye(self.rank)]))[0]
+        lines = [Atom(k, width=math.inf) for k in range(self.rank)]
+        coarse: list[Product] = [(line,) for line in lines]
+        fine: list[Product] = []
+        for total in range(2, degree + 1):
+            (coarse if total <= degree - 1 - (degree > 4) else fine).extend(
+                _monomials(count, total)
+            )
+        for k in range(min(self.rank, 3)):
+            ridge = self.steps(directions[:, k], k, steps if k == 0 else 7)
+            coarse += [(atom,) for atom in ridge[::2]]
+            fine += [(atom,) for atom in ridge[1::2]]
+        for atom in self.steps(directions[:, 0], 0, 6)[1:-1]:
+            fine += [(atom, Atom(k)) for k in range(1, min(self.rank, _TURNS))]
+        fine += [(Atom(k, 2),) for k in range(count, min(self.rank, _TURNS))]
+        return Features(self.mean, self.whitener @ directions, coarse + fine), len(coarse)
+
+    def ridge_ratio(self, direction: Array) -> float:
+        """The Poincaré ratio of the best function of this one direction."""
+        atoms = [Atom(0, width=math.inf), *self.steps(direction, 0, 10)]
+        covector = (self.whitener @ direction)[:, None]
+        return Span(self, Features(self.mean, covector, [(atom,) for atom in atoms])).eigenpairs[0][
+            0
+        ]
+
+    def main_directions(self, functions: list[Expansion]) -> Array:
+        """Along which these functions vary most, the first counting most."""
+        points, weights = self.rule
+        spread = np.zeros((self.rank, self.rank))
+        for place, function in enumerate(functions):
+            slopes = self.slopes(function.gradient(points).value)
+            moments = (slopes.T * weights) @ slopes
+            spread += 1e-3**place * moments / np.trace(moments)
+        return np.linalg.eigh(spread)[1][:, :-4:-1]
+
+
+def _monomials(count: int, degree: int) -> Iterator[Product]:
+    for picks in itertools.combinations_with_replacement(range(count), degree):
+        yield tuple(Atom(k, power) for k, power in collections.Counter(picks).items())
+
+
+class Span:
+    """Features on a cloud, centred, in coordinates whose energy is |z|²."""
+
+    def __init__(self, cloud: Cloud, features: Features) -> None:
+        self.cloud, self.features = cloud, features
+        self.table, self._stiffness = features.tabulate(cloud.rule, cloud.root)
+        self._means = self.table @ cloud.rule.weights
+        self.table -= self._means[:, None]
+        self.expand = self.leading(features.size)
+
+    def leading(self, count: int) -> Array:
+        """From coordinates to coefficients, for the span of the first `count` features."""
+        stiffness = self._stiffness[:count, :count]
+        scale = np.maximum(np.diag(stiffness), 1e-300) ** -0.5
+        energies, vectors = np.linalg.eigh(stiffness * np.outer(scale, scale))
+        kept = energies > _RANK * energies[-1]
+        expand = scale[:, None] * vectors[:, kept] / np.sqrt(energies[kept])
+        return np.pad(expand, ((0, self.features.size - count), (0, 0)))
+
+    @cached_property
+    def covariance(self) -> Array:
+        scaled = self.table * np.sqrt(self.cloud.rule.weights)
+        return np.asarray(scaled @ scaled.T)
+
+    @cached_property
+    def eigenpairs(self) -> tuple[Array, Array]:
+        """Largest first, with a vector in each row."""
+        values, vectors = np.linalg.eigh(self.expand.T @ self.covariance @ self.expand)
+        return values[::-1], vectors.T[::-1]
+
+    def function(self, z: Array, offset: float = 0.0) -> Expansion:
+        coefficients = self.expand @ z
+        return Expansion(self.features, coefficients, offset - float(self._means @ coefficients))

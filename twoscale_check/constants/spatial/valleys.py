@@ -1,0 +1,232 @@
+"""Far tails in several dimensions. Φ is t^power, or t log t if the power is 1.
+
+The lowest point of the potential on each of a series of growing spheres traces a valley. How fast
+the valley climbs gives the ratio that test functions approach far out, and a packet placed in it
+is the witness.
+"""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ...arguments import Array
+from ...errors import DefinitionError
+from ...functions.compose import Vectorised
+from ...measures.measure import Measure
+from ...quadrature.descent import Peaks, descend
+from ...quadrature.estimate import Estimate
+from ...quadrature.frame import inside, near_walls
+from ...quadrature.peaks import directions
+from ...quadrature.region import Terms
+from ...quadrature.space import Space, locate_in_space
+from ..constant import Sides
+from ..evidence import Evidence, evidence_from, strongest
+from ..remote import MAX_LIFT, SOUND_DEPTH, local_ratio
+from ..witness import Packet
+from .structure import Projected
+
+GROWTH = 3.0
+RADII = 6 * GROWTH ** np.arange(17)
+"""In the largest standard deviation."""
+_WALKERS = 4
+_HOPELESS = 0.1
+"""A valley is left when its ratio is falling, and is below this share of the largest variance."""
+_CLOSE = 1e-3
+
+
+class Station(NamedTuple):
+    radius: float
+    point: Array
+    depth: float
+
+
+def secant_ratio(power: float, radius: Array | float, depth: Array | float) -> Array:
+    """The ratio far along a valley that is linear, or for t log t quadratic, from the centre."""
+    slope = (2 if power == 1 else 1) * np.divide(depth, radius)
+    return local_ratio(power, np.asarray(depth), slope)
+
+
+def limit_of(ratios: Array) -> Estimate:
+    """Where ratios at radii in geometric progression are heading."""
+    if len(ratios) < 4:
+        return Estimate(0.0)
+    before, earlier, later = np.diff(ratios[-4:]).tolist()
+    last = float(ratios[-1])
+    if later > 1e-3 * last and 0 < 0.9 * before <= earlier and 0.95 * earlier <= later:
+        return Estimate(math.inf)
+    rest = later**2 / (earlier - later) if abs(later) < 0.95 * abs(earlier) else 0.0
+    return Estimate(max(last + rest, 0.0), max(abs(rest), abs(later)) + 1e-9 * last)
+
+
+class Valley:
+    """Lengths are those of the metric, in which a gradient v has the length |v @ root|."""
+
+    def __init__(self, measure: Measure, region: Space, root: Array, power: float) -> None:
+        self.measure, self.root, self.power = measure, root, power
+        self._peak, (mean, cov) = region.peaks.take([0]), region.moments
+        walls = near_walls(mean, cov, region.support)
+        self._support, self._open = region.support, ~walls.all(axis=1)
+        self._folds = np.where(walls.sum(axis=1) == 1, walls @ [1, -1], 0)
+        self._centre = np.where(
+            self._folds, region.support[range(len(mean)), 1 * walls[:, 1]], mean
+        )
+        self._lengths = np.linalg.inv(root) * self._open
+        self._variance = float(np.linalg.eigvalsh(self._lengths @ cov @ self._lengths.T)[-1])
+        self._radii = RADII * math.sqrt(self._variance) + self._length(mean - self._centre)
+        self._rays = directions(len(mean), 24) @ np.linalg.cholesky(cov).T
+        self._floor = float(region.peaks.heights.min())
+        self._ends = False
+        with np.errstate(all="ignore"):
+            self.stations = list(self._walk()) if self._open.any() else []
+
+    def _length(self, offsets: Array) -> Array:
+        return np.asarray(np.linalg.norm(offsets @ self._lengths.T, axis=-1))
+
+    def _on_sphere(self, offsets: Array, radius: Array | float) -> Array:
+        """Open coordinates are scaled onto the sphere, and reflected in a wall."""
+        scaled = offsets * (radius / self._length(offsets))[..., None]
+        scaled = np.where(self._folds, self._folds * np.abs(scaled), scaled)
+        held = np.clip(self._centre + offsets, *self._support.T)
+        return np.where(self._open, self._centre + scaled, held)
+
+    def _depths(self, points: Array) -> Array:
+        values = self.measure.potential.values(points) - self._floor
+        return np.where(np.isfinite(values) & inside(points, self._support), values, np.inf)
+
+    def _energy(self, radius: float, offsets: Array) -> Array:
+        """The depth on the sphere, plus a well that pins the length that it ignores."""
+        slack = (self._length(offsets) - radius) ** 2 / self._variance
+        return np.asarray(self._depths(self._on_sphere(offsets, radius)) + slack)
+
+    def _walk(self) -> Iterator[Station]:
+        fan = self._on_sphere(self._rays, self._radii[:, None])
+        levels = self._depths(fan.reshape(-1, fan.shape[2])).reshape(fan.shape[:2])
+        seen = secant_ratio(self.power, self._radii, np.maximum(levels.min(axis=1), 1.0))
+        walkers, last = self._peak.take(slice(0)), math.inf
+        for k, radius in enumerate(self._radii):
+            offsets = (
+                np.concatenate([self._on_sphere(walkers.points, radius), fan[k]]) - self._centre
+            )
+            heights = self._energy(radius, offsets)
+            shapes = np.concatenate([walkers.shapes, self._peak.shapes.repeat(len(fan[k]), axis=0)])
+            fresh = len(walkers.points) + np.argsort(levels[k])[: 1 if k else 2 * _WALKERS]
+            starts = Peaks(offsets, shapes, heights).take([*range(len(walkers.points)), *fresh])
+            starts = starts.take(np.isfinite(starts.heights))
+            if not len(starts.points):
+                self._ends = not any(map(self.measure.potential.fault, fan[k, :4]))
+                return
+            walkers = (
+                descend(partial(self._energy, radius), starts).distinct().take(slice(_WALKERS))
+            )
+            depth = max(float(walkers.heights[0]), 1.0)
+            yield Station(radius, self._on_sphere(walkers.points[:1], radius)[0], depth)
+            ratio = float(secant_ratio(self.power, radius, depth))
+            hopeless = (
+                max(ratio, *seen[k:]) < _HOPELESS * self._variance and ratio < last < math.inf
+            )
+            if hopeless or (depth > 100 * SOUND_DEPTH and k > 2):
+                self._ends = hopeless
+                return
+            last = ratio
+
+    @cached_property
+    def _ratios(self) -> Array:
+        return np.array([secant_ratio(self.power, s.radius, s.depth) for s in self.stations])
+
+    @cached_property
+    def limit(self) -> Estimate:
+        return Estimate(0.0) if self._ends else limit_of(self._ratios)
+
+    @cached_property
+    def _packets(self) -> list[tuple[float, Station, Packet]]:
+        """One at each station, with the ratio that it is expected to reach."""
+        if len(self.stations) < 2:
+            return []
+        radii, depths = np.array([(s.radius, s.depth) for s in self.stations]).T
+        slopes = np.gradient(np.log(depths), np.log(radii)) * depths / radii
+        packets = []
+        for station, slope in zip(self.stations, slopes, strict=True):
+            width = min(0.7 * station.radius, MAX_LIFT / max(abs(slope), 1e-300))
+            expected = local_ratio(self.power, station.depth, np.hypot(slope, np.pi / width))
+            if station.depth < SOUND_DEPTH:
+                packets.append((float(expected), station, Packet(0.0, width, slope / 2)))
+        return packets
+
+    def evidence(self, known: float) -> Evidence | None:
+        """The best of this valley, unless it is clearly below what is `known`."""
+        best = max((expected for expected, _, _ in self._packets), default=0.0)
+        if not best or max(best, self.limit.value) < known:
+            return None
+        goal = min(best, 1e3 * self._variance) if self.limit.value == math.inf else best
+        found = self.beating((1 - _CLOSE) * goal, tries=1)
+        if found and self.limit.value + self.limit.error >= found.lower:
+            return found._replace(estimate=self.limit)
+        # A packet is only a guess at the best function for a feature at a finite distance.
+        return found and found._replace(
+            estimate=Estimate(found.estimate.value, found.estimate.value)
+        )
+
+    def beating(self, claimed: float, tries: int = 4) -> Evidence | None:
+        """The mildest packet that beats the claim or, failing that, the best one tried."""
+        tried: list[Evidence] = []
+        for expected, station, packet in self._packets:
+            if expected > claimed and len(tried) < tries + sum(not e.lower for e in tried[:3]):
+                offset = self._lengths @ (station.point - self._centre)
+                covector = self._lengths.T @ offset / np.linalg.norm(offset)
+                sides = partial(self._sides, station.point, covector, packet)
+                tried.append(evidence_from(Projected(packet, covector[None], station.point), sides))
+                if tried[-1].lower > claimed:
+                    break
+        return strongest(*tried) if tried else None
+
+    def _sides(self, centre: Array, covector: Array, packet: Packet) -> Sides:
+        """Both sides at ψ = |g|^(2/power) in units of E g², by locating the density g² p afresh.
+
+        Its coordinates are x - centre, with the packet's argument in place of one of them.
+        """
+        measure, power, k = self.measure, self.power, int(np.abs(covector).argmax())
+        shear = np.eye(len(centre))
+        shear[k] = covector
+        back, box = np.linalg.inv(shear), self._support - centre[:, None]
+        box[k] = -packet.radius, packet.radius
+
+        def log_size(y: Array) -> Array:
+            lift, shape, _ = packet.parts(y[:, k])
+            return np.asarray(lift + np.log(shape))
+
+        def log_density(y: Array) -> Array:
+            return measure.log_density(centre + y @ back.T) - math.log(abs(covector[k]))
+
+        def terms(y: Array) -> Terms:
+            lift, _, slope = packet.parts(y[:, k])
+            size, ones = log_size(y), np.ones(len(y))
+            lifts = np.stack([2 * size, 2 * (lift + np.log(np.abs(slope))), 2 * size])
+            return Terms(lifts + log_density(y), np.stack([ones, ones, 2 * size]))
+
+        def located(exponent: float) -> Space:
+            tilted = Vectorised(lambda y: -exponent * log_size(y) - log_density(y), (len(centre),))
+            return locate_in_space(tilted, box)
+
+        try:
+            with np.errstate(all="ignore"):
+                square, energy, lifted = located(2).integrate(terms)
+                log_mean = Estimate(0.0) if power == 1 else located(2 / power).log_normaliser
+        except DefinitionError as error:
+            return Sides(
+                *[Estimate(math.nan, doubt=f"the far tail could not be integrated: {error}")] * 2
+            )
+        unit = Estimate(0.0, measure.log_normaliser.error)
+        energy, lifted = (
+            row._replace(log_scale=row.log_scale - square.log_scale) for row in (energy, lifted)
+        )
+        right = energy.estimate() / square.scaled * float(np.sum((covector @ self.root) ** 2))
+        log_square = square.log() + unit
+        if power == 1:
+            return Sides(
+                lifted.estimate() / square.scaled - log_square, 2 * right, log_square.value
+            )
+        left = 1 - (power * (log_mean + unit) - log_square).apply(np.exp)
+        return Sides(left, (2 - 2 / power) * right, log_square.value)
