@@ -170,7 +170,9 @@ def _bent(matrix: Array, centre: Array, ridge: Ridge, sign: float, extra: float)
     low, high = map(above, PROFILES[ridge.profile].curvature.scaled(sign))
     rate = extra / (high - low)
     stiffer = matrix - rate * low * np.outer(ridge.direction, ridge.direction)
-    return Quadratic(stiffer, centre) + sign * rate * ridge.width**2 * ridge
+    # The added stiffness is centred on the ridge. Otherwise it could push the minimum far away.
+    middle = np.linalg.solve(stiffer, matrix @ centre - rate * low * ridge.centre * ridge.direction)
+    return Quadratic(stiffer, middle if low else centre) + sign * rate * ridge.width**2 * ridge
 
 
 def _within(least: float, most: float, build: Callable[[float, float], Formula]) -> Formula:

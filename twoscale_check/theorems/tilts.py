@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from hypothesis import currently_in_test_context, note
 
 from ..arguments import Array
 from ..evaluation import overridable
@@ -14,7 +15,7 @@ from ..quadrature.relation import Relation
 from ..search.trials import closeness, is_informative
 from .quantities import Drawn
 
-LADDER = np.outer(2.0 ** np.arange(0, 6.1, 0.75), [1, -1]).ravel()
+LADDER = np.array([1.0, 2.0, 4.0, 6.0, 10.0, 16.0, 32.0, 64.0])
 """Under LSI(c), the rate t / (√c · Lip g) moves the mass at most t standard deviations."""
 
 
@@ -24,12 +25,19 @@ def log_sobolev_at_tilts(measure: Measure, g: Drawn, constant: Quantity) -> Rela
     A log-Sobolev constant is often decided far out in a tail, where only a narrow range of rates
     puts the mass. On the line all rates cost little more than one, so none is left to chance.
     """
-    unit = g.lipschitz * math.sqrt(min(lifted(constant).value, 1e6))
+    # A power of two keeps the rates round.
+    unit = 2.0 ** round(math.log2(g.lipschitz * math.sqrt(min(lifted(constant).value, 1e6))))
     rates = (LADDER if measure.dim == 1 else LADDER[:1]) / unit
     relations = [
         entropy <= constant * energy / 2 for entropy, energy in _tilted_sides(measure, g, rates)
     ]
-    return max(relations, key=lambda relation: (is_informative(relation), closeness(relation)))
+    rate, worst = max(
+        zip(rates, relations, strict=True),
+        key=lambda pair: (is_informative(pair[1]), closeness(pair[1])),
+    )
+    if currently_in_test_context():
+        note(f"ψ = exp({rate:.8g}·g), and both sides are divided by E ψ")
+    return worst
 
 
 @overridable

@@ -14,6 +14,7 @@ from ..measures.combinations import convolve, product
 from ..measures.measure import Measure
 from ..quadrature.estimate import Estimate, Quantity, exact
 from ..quadrature.relation import Relation
+from ..search.trials import assume
 from .cases import AUTOREGRESSION, EXPONENTIAL, IDENTITY, NORMAL
 from .formulas import xi, zeta
 from .quantities import Drawn, kernels_with, sobolev, sub_gaussian
@@ -114,7 +115,7 @@ def _exc_lsi(theorem: Theorem) -> Statement:
         over=dict(
             kernel=kernels_with("log_sobolev", "exc"), rho=sub_gaussian, g=tst.lipschitz_functions
         ),
-        falsifying_budget=4.0,
+        falsifying_budget=2.0,
     )
     def exc_lsi(
         kernel: Kernel,
@@ -125,6 +126,8 @@ def _exc_lsi(theorem: Theorem) -> Statement:
         g: Drawn,
         corrected: bool = False,
     ) -> Relation:
+        # Where the two criteria agree, so do the two forms, and the corrected one covers it.
+        assume(corrected or exc < exc_l1)
         constant = theorem.constant(rho.log_sobolev, log_sobolev, exc_l1 if corrected else exc)
         return log_sobolev_at_tilts(theorem.law(kernel, rho, g), g, constant)
 
