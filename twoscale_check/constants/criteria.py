@@ -22,7 +22,7 @@ from .evidence import Evidence, evidence_from
 from .response.base import Response, Trial
 from .response.choice import Study, study_of
 from .scan.scout import ZOOM
-from .scan.table import shown
+from .scan.table import Sweep, shown
 from .scan.trend import still_to_gain
 from .supremum import supremum, sweep
 
@@ -85,14 +85,16 @@ def _criterion(kernel: Kernel, kind: str, metric: Any) -> Constant:
 
 def _solve(study: Study, kind: str, metric: Array | None) -> Constant:
     response = study.response(kind, metric)
-    if (jump := _across_jump(study.kernel, response, kind)) is not None:
-        return jump
     same = response.equivalent(kind)
     objective = study.remember((response, same, "objective"), lambda: response.objective(same))
-    found = study.remember((response, same), lambda: sweep(objective, study.terrain))
-    return supremum(found, objective, study.terrain, partial(_at, study.kernel, response, kind))
+    with np.errstate(all="ignore"):
+        found = study.remember((response, same), lambda: sweep(objective, study.terrain))
+        jump = _across_jump(study.kernel, response, kind, found)
+        solve = partial(_at, study.kernel, response, kind)
+        return jump or supremum(found, objective, study.terrain, solve)
 
 
+@np.errstate(all="ignore")
 def _at(kernel: Kernel, response: Response, kind: str, y: Array) -> Constant:
     trials = response.pair_trials(y) if kind == "speed" else response.trials(kind, y)
     return _forced(kernel, kind, response.read(kind, y).size, trials)
@@ -102,6 +104,7 @@ def _forced(kernel: Kernel, kind: str, size: Estimate, trials: Iterable[Trial]) 
     """A constant of about this size, with the first witness that comes close to forcing it."""
     (evidence,) = tee((evidence_from(*trial) for trial in trials), 1)
 
+    @np.errstate(all="ignore")
     def beating(level: float) -> Constant:
         tried: list[Evidence] = []
         for candidate in evidence.__copy__():
@@ -127,7 +130,7 @@ def _forced(kernel: Kernel, kind: str, size: Estimate, trials: Iterable[Trial]) 
     return beating(size.value * (1 - CLOSE_ENOUGH) - 3 * size.error)
 
 
-def _across_jump(kernel: Kernel, response: Response, kind: str) -> Constant | None:
+def _across_jump(kernel: Kernel, response: Response, kind: str, found: Sweep) -> Constant | None:
     """Derivatives in y miss a jump. Yet Exc(L) bounds W1, and Var(L) twice TV, by L |y1 - y2|."""
 
     def variation(first: Array, second: Array) -> Sides:
@@ -141,7 +144,8 @@ def _across_jump(kernel: Kernel, response: Response, kind: str) -> Constant | No
             pairs = [tuple(path.at(cell)) for cell in cells]
             trials = [Trial(pair, partial(sides, *pair)) for pair in pairs]
             ratios = np.array([evidence_from(*trial).lower or math.nan for trial in trials])
-            if still_to_gain(1 / np.ptp(cells, axis=1), ratios, 0 * ratios, ZOOM**2) == math.inf:
+            gain = still_to_gain(1 / np.ptp(cells, axis=1), ratios, 0 * ratios, ZOOM**2)
+            if gain == math.inf and np.nanmax(ratios) > found.rows.best_lower / 2:
                 y = path.at(cells[-1].mean())
                 searched = f"the law jumps, or moves infinitely fast, at y = {shown(y)}"
                 return _located(_forced(kernel, kind, Estimate(math.inf), trials), y, searched)

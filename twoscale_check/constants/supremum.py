@@ -18,7 +18,7 @@ from .response.choice import Study, study_of
 from .response.shapes import once_per_shape
 from .scan.line import sweep_path
 from .scan.space import sweep_space
-from .scan.table import SCANT, SPARSE, Objective, Rows, Sweep, pointwise, shown
+from .scan.table import SCANT, SPARSE, Objective, Rows, Sweep, joined, pointwise, shown
 from .scan.terrain import Terrain
 
 TIE = 1e-11
@@ -26,6 +26,8 @@ TIE = 1e-11
 COMFORT = 1.5
 """Against an infinite constant, a witness is sought that beats the claim by this factor."""
 ATTEMPTS = 4
+CAUTION = 4.0
+"""The largest of many noisy values errs by more than most, so errors count several times."""
 
 
 def sweep(objective: Objective, terrain: Terrain) -> Sweep:
@@ -40,7 +42,7 @@ def supremum(
     """Turn a finished search into a constant. `solve(y)` gives the one at y, with its witness."""
     rows = found.rows.select(found.rows.reliable)
     infinite = found.limit == math.inf or bool((rows.values == math.inf).any())
-    doubt = None if infinite else _doubt(found, objective, terrain)
+    doubt = _doubt(found, objective, terrain, infinite)
     order = np.argsort(found.rows.points[:, 0])
     shared = {
         "searched": found.searched + _failures(objective),
@@ -51,7 +53,7 @@ def supremum(
     }
     if infinite:
         return _unbounded(rows, found.onward, objective, terrain, solve, shared)
-    best = int(rows.scores.argmax())
+    best = int((rows.values - CAUTION * rows.errors).argmax())
     value, error = rows.values[best], rows.errors[best]
     tied = (rows.values >= value * (1 - TIE) - error) & (rows.errors <= 10 * error + TIE * value)
     y = _tidied(_nearest(rows.points[tied], terrain)[0], objective, terrain)
@@ -64,7 +66,7 @@ def supremum(
     fields = shared | {
         "value": value,
         "error": error,
-        "upper": upper if len(y) == 1 else math.inf,
+        "upper": upper if len(y) == 1 and beyond <= 1e-3 * value else math.inf,
         "doubt": local.doubt or doubt,
         "basis": "numerical",
     }
@@ -101,6 +103,7 @@ def _unbounded(
     fields = shared | {"value": math.inf, "error": 0.0, "upper": math.inf, "basis": "numerical"}
 
     def candidates(claim: float) -> Iterator[Array]:
+        visited = [rows]
         if len(points := rows.points[rows.values == math.inf]):
             distance = np.abs(points - terrain.home).max(axis=1) / terrain.unit
             order = np.argsort(np.abs(np.log(distance + 1e-12)))
@@ -113,8 +116,11 @@ def _unbounded(
                 yield from stretch[further.scores > COMFORT * claim][:1]
                 if not further.reliable.any():
                     break
-        yield rows.points[rows.scores.argmax()]
+                visited.append(further)
+        everything = joined(visited)
+        yield everything.points[everything.scores.argmax()]
 
+    @np.errstate(all="ignore")
     def escalate(claim: float) -> Constant:
         tried = []
         for y, _ in zip(candidates(claim), range(3 * ATTEMPTS), strict=False):
@@ -131,27 +137,28 @@ def _unbounded(
     return escalate(100 * max(np.median(finite) if len(finite) else 0.0, 1.0))
 
 
-def _doubt(found: Sweep, objective: Objective, terrain: Terrain) -> str | None:
-    """Why a finite supremum cannot be trusted. A fault at an ordinary point is raised."""
-    rows = found.rows
-    central = [(y, error) for y, error in objective.failures if terrain.is_central(y)]
+def _doubt(found: Sweep, objective: Objective, terrain: Terrain, infinite: bool) -> str | None:
+    """Why the supremum cannot be trusted. A fault at an ordinary point is raised.
+
+    Where the constant is infinite, the laws may well be too extreme to evaluate.
+    """
+    rows, failures = found.rows, objective.failures
+    if rows.reliable.any():
+        failures = [(y, error) for y, error in failures if terrain.is_central(y)]
+    faults = [(y, error) for y, error in failures if isinstance(error, DefinitionError)]
+    cause = next((f"at y = {shown(y)}: {error}" for y, error in faults or failures), None)
+    if infinite:
+        return None
+    if faults:
+        raise DefinitionError(cause)
     if not rows.reliable.any():
-        central = central or objective.failures
-    for y, error in central:
-        if isinstance(error, DefinitionError):
-            raise DefinitionError(f"at y = {shown(y)}: {error}") from None
-    doubt = None
-    if central:
-        doubt = f"at y = {shown(central[0][0])}: {central[0][1]}"
-    elif not rows.reliable.any():
-        doubt = "the kernel is not accurate at any y that was tried; pass y_range= to locate it"
-    else:
-        blurred = [y for y in rows.points[~rows.reliable][:500] if terrain.is_central(y)]
-        if len(blurred) > 2 + len(rows.points) / 100:
-            doubt = f"rounding or overflow hides the kernel near y = {shown(blurred[0])}"
-    if not rows.reliable.any():
-        raise Inconclusive(doubt)
-    return doubt
+        raise Inconclusive(
+            cause or "the kernel overflows at every y tried; locate it with y_range="
+        )
+    blurred = [y for y in rows.points[~rows.reliable] if terrain.is_central(y)]
+    if cause is None and len(blurred) > 2 + len(rows.points) / 100:
+        return f"rounding or overflow hides the kernel near y = {shown(blurred[0])}"
+    return cause
 
 
 def _failures(objective: Objective) -> str:
@@ -164,7 +171,8 @@ def _failures(objective: Objective) -> str:
 def uniform_constant(kernel: Kernel, solve: Callable[[Measure], Constant]) -> Constant:
     """The supremum over y of `solve(kernel.at(y))`."""
     study = study_of(kernel)
-    return replace(study.run(lambda: _uniform(study, solve)), subject=kernel)
+    with np.errstate(all="ignore"):
+        return replace(study.run(lambda: _uniform(study, solve)), subject=kernel)
 
 
 def _uniform(study: Study, solve: Callable[[Measure], Constant]) -> Constant:

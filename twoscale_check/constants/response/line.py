@@ -13,6 +13,7 @@ from numpy.polynomial import legendre
 
 from ...arguments import Array
 from ...errors import Inconclusive
+from ...functions.base import Derivative
 from ...kernels.kernel import Kernel
 from ...measures.transport import w1
 from ...quadrature.estimate import Estimate
@@ -21,6 +22,7 @@ from ..scan.trend import still_to_gain
 from ..witness import Piecewise
 from .base import EPSILON, Norms, Reading, Response, Trial, top_singular, unit_vectors
 from .probes import ramp
+from .shapes import rounding_of
 from .sides import Score
 from .support import refuse_moving_support
 from .tilts import Tail, best_tilt, remote_tilts, tails
@@ -39,6 +41,7 @@ class Slice:
     def __init__(self, kernel: Kernel, norms: Norms, y: Array) -> None:
         self.kernel, self.norms, self.y = kernel, norms, y
         self.line = line = line_of(kernel.at(y))
+        self.rounding = rounding_of(line)
         first, last = line.basin
         if np.count_nonzero(line.depth < DEPTH) > np.count_nonzero(
             line.depth[first : last + 1] < DEPTH
@@ -52,10 +55,10 @@ class Slice:
         slope, error = np.nan_to_num([slope, error], posinf=0.0, neginf=0.0)
         self.offset = np.array([grid.mean(row) for row in slope])
         centred = self.offset[:, None, None] - slope
-        noise = error + 4 * EPSILON * np.abs(slope) + grid.errors[:, None] * np.abs(centred)
+        noise = (grid.errors[:, None] + self.rounding) * np.abs(centred)
+        noise += error + 4 * EPSILON * np.abs(slope)
         self.score = np.tensordot(norms.y_basis.T, centred, 1)
         self.noise = np.linalg.norm(np.tensordot(np.abs(norms.y_basis.T), noise, 1), axis=0)
-        self.rounding = 8 * EPSILON * (abs(line.centre) / line.scale + 10)
         self.weights = grid.mass.ravel()
         tail = np.minimum(self.weights.cumsum(), self.weights[::-1].cumsum()[::-1])
         self.depth = -np.log(tail)
@@ -79,7 +82,10 @@ class Slice:
     def tails(self) -> list[Tail]:
         strides = np.array([[self.line.scale], [-self.line.scale]])
         centre = np.array([self.line.centre])
-        return list(tails(self.kernel, self.y, centre, strides, self.offset, self.norms.y_basis))
+        offset = Derivative(
+            self.offset, self.grid.mean(self.noise) * np.abs(self.norms.y_root).max()
+        )
+        return list(tails(self.kernel, self.y, centre, strides, offset, self.norms.y_basis))
 
     def reading(self, size: float, error: float, direction: Array) -> Reading:
         error = 0.0 if size == math.inf else error + self.rounding * size
@@ -120,7 +126,9 @@ class Slice:
         series = (flow[crossing] / self.grid.rule.weights) @ self.grid.rule.series
         pieces = np.abs(np.diff(legendre.legval(_FINE, legendre.legint(series.T)))).sum() / 2
         error = self.grid.mean(self.velocity_noise) + 1e-5 * pieces
-        return self.reading(np.abs(flow[~crossing]).sum() + pieces, error, direction)
+        size = np.abs(flow[~crossing]).sum() + pieces
+        missing = self._missing_share(np.abs(flow).ravel() / size) if size > 100 * error else 0.0
+        return self.reading(size * (1 + missing), error + size * missing, direction)
 
     @cached_property
     def fastest(self) -> tuple[float, float, Array, float]:
@@ -157,7 +165,7 @@ class Slice:
         _, error, velocity, _ = self.fastest
         size = float(np.linalg.norm(velocity))
         options = [(size, error + 1e-7 * size, unit_vectors(velocity))]
-        for tail in self.tails:
+        for tail in filter(lambda tail: tail.is_open, self.tails):
             limit = tail.limit(self.tail_speeds(tail)[0], tail.room, stride=4.0)
             options.append((*limit, unit_vectors(tail.score[-1])))
         return self.reading(*max(options, key=lambda option: option[0] - 2 * option[1]))
@@ -200,8 +208,8 @@ class LineResponse(Response):
             yield Trial(f, partial(along(u).exchange, f, 2))
         elif kind == "exc_l1":
             for x, width, direction in self._steps(law):
-                outward = math.copysign(width, x - law.line.centre)
-                f = ramp(x - outward / 2, outward)
+                outward = math.copysign(max(width, 1e3 * math.ulp(x)), x - law.line.centre)
+                f = ramp(x - outward / 2, x + outward / 2)
                 yield Trial(f, partial(along(self.norms.y_basis @ direction).exchange, f, 1))
         else:
             tilt = best_tilt(law.score.reshape(len(y), -1).T, law.weights)
@@ -215,7 +223,8 @@ class LineResponse(Response):
         """Places for a ramp, with its width and the direction of y: the bulk, then each tail."""
         x, _, velocity, width = law.fastest
         yield x, width, unit_vectors(velocity)
-        for tail in sorted(law.tails, key=lambda tail: -law.tail_speeds(tail)[0][-1]):
+        open_tails = [tail for tail in law.tails if tail.is_open]
+        for tail in sorted(open_tails, key=lambda tail: -law.tail_speeds(tail)[0][-1]):
             for point, length, score in zip(
                 tail.x[:, 0], law.tail_speeds(tail)[1], tail.score, strict=True
             ):

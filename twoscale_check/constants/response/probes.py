@@ -15,15 +15,15 @@ def linear(direction: Array, centre: Array) -> Ridge:
     return Ridge(lambda u: u, "u", direction, centre)
 
 
-def ramp(start: float, width: float) -> Ridge:
-    """On the line: 0 up to `start`, and 1 from `width` further on, which may be negative."""
+def ramp(start: float, end: float) -> Ridge:
+    """On the line: 0 at `start` and behind it, 1 at `end` and beyond."""
     function = Ridge(
         lambda u: anp.minimum(anp.maximum(u, 0.0), 1.0),
         "min(max(u, 0), 1)",
-        np.array([1 / width]),
+        np.array([1 / (end - start)]),
         np.array([start]),
     )
-    function.breaks = tuple(sorted((start, start + width)))
+    function.breaks = tuple(sorted((start, end)))
     return function
 
 

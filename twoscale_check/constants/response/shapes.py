@@ -5,15 +5,26 @@ from collections.abc import Callable
 import numpy as np
 
 from ...arguments import Array
+from ...errors import Inconclusive
 from ...kernels.kernel import Kernel
 from ...quadrature.estimate import Estimate
+from ...quadrature.line import Line
 from ..evidence import line_of
 from .base import EPSILON
 
 SAME = 1e-9
 """Log densities that agree this well, far tails included, have the same shape."""
+BLURRED = 1e-4
 _LEVELS = np.array([0.2, 0.5, 0.8])
 _PROBES = np.sinh(np.linspace(-9, 9, 120))
+
+
+def rounding_of(line: Line) -> float:
+    """The relative error that floats leave in a law that is far out, or has a large potential."""
+    rounding = 16 * EPSILON * (abs(line.centre) / line.scale + abs(line.floor) + 10)
+    if rounding > BLURRED:
+        raise Inconclusive("floats cannot resolve the law")
+    return rounding
 
 
 def once_per_shape(
@@ -24,12 +35,12 @@ def once_per_shape(
 
     def estimate(y: Array) -> Estimate:
         line = line_of(kernel.at(y))
+        rounding = 8 * rounding_of(line)
         low, middle, high = line.grid().quantile(_LEVELS)
         width = high - low
         with np.errstate(all="ignore"):
             levels = line.potential_at(np.append(middle + width * _PROBES, middle))
             shape = levels[:-1] - levels[-1]
-        rounding = 100 * EPSILON * (abs(middle) / width + abs(levels[-1]))
         for other, other_width, known in solved:
             if np.allclose(shape, other, SAME + rounding, SAME + rounding, equal_nan=True):
                 return known * Estimate(

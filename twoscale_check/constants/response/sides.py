@@ -48,7 +48,10 @@ class Score:
         drift, mean, product, energy = self._integrate(terms, f.breaks)
         scale = energy.log_scale / power if abs(energy.log_scale) > 300 else 0.0
         left = abs(_over(product, scale) - drift.estimate() * _over(mean, scale))
-        return Sides(left, _over(energy, power * scale) ** (1 / power), scale)
+        right = _over(energy, power * scale) ** (1 / power)
+        if power == 1 and f.breaks:  # Floats place the ends of a narrow ramp only so well.
+            right *= Estimate(1.0, 4 * math.ulp(np.abs(f.breaks).max()) / np.ptp(f.breaks))
+        return Sides(left, right, scale)
 
     def variance(self) -> Sides:
         def terms(x: Array) -> Terms:

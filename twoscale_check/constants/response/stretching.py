@@ -16,6 +16,8 @@ import numpy as np
 from ...arguments import Array
 from ...functions.base import Function
 from ...functions.differences import difference_along
+from ...measures.gaussian import Gaussian
+from ...measures.transport import w1
 from ...quadrature.estimate import Estimate
 from ..constant import Sides
 from ..witness import Ridge
@@ -134,6 +136,13 @@ class Stretching(Translation):
             yield Trial(
                 Ridge(anp.exp, "exp(u)", theta, mean), partial(self._tilted_sides, y, u, theta)
             )
+
+    def distance(self, first: Array, second: Array) -> Estimate:
+        """The gap between the means, or W1 along the direction in which the variance changes most."""
+        laws, root = (self.kernel.at(first), self.kernel.at(second)), self.norms.x_root
+        theta = top_singular(root @ (laws[1].cov - laws[0].cov) @ root.T)[1] @ root
+        marginal = w1(*(Gaussian(theta @ law.mean, theta @ law.cov @ theta) for law in laws))
+        return max(super().distance(first, second), marginal, key=lambda gap: gap.lower)
 
     def _finite_sides(self, kind: str, y: Array, u: Array) -> Sides:
         change, slack = self._differenced(kind, self._frame(y[None]), y[None], u[None])

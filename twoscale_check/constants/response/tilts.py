@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...arguments import Array
+from ...functions.base import Derivative
 from ...kernels.kernel import Kernel
 from ..scan.trend import still_to_gain
 from .base import top_singular, unit_vectors
@@ -89,6 +90,10 @@ class Tail(NamedTuple):
         return np.asarray(self.depth - self.x.shape[1] * np.log(self.room))
 
     @property
+    def is_open(self) -> bool:
+        return bool(self.room[-1] > self.room[0])
+
+    @property
     def is_heavy(self) -> bool:
         """Does the probability fall only like a power of the distance?"""
         return bool(np.ptp(self.cost) < 50 * np.ptp(np.log(self.room)))
@@ -100,7 +105,7 @@ class Tail(NamedTuple):
 
 
 def tails(
-    kernel: Kernel, y: Array, centre: Array, strides: Array, offset: Array, y_basis: Array
+    kernel: Kernel, y: Array, centre: Array, strides: Array, offset: Derivative, y_basis: Array
 ) -> Iterator[Tail]:
     """One tail for each row of `strides`: outward for ever, or up to the edge of the support."""
     law = kernel.at(y)
@@ -122,10 +127,10 @@ def tails(
             if kept.sum() < 4:
                 continue
             slope, error = kernel.potential.gradient(x[kept], y[None], argnum=1)
-            noise = np.linalg.norm(error + 1e-12 * (np.abs(slope) + np.abs(offset)), axis=1)
+            noise = np.linalg.norm(error + 1e-12 * np.abs(slope) + 10 * offset.error, axis=1)
         sound = np.isfinite(noise)
         if sound.sum() >= 4:
-            columns = x[kept], room[kept], depth[kept], (offset - slope) @ y_basis, noise
+            columns = x[kept], room[kept], depth[kept], (offset.value - slope) @ y_basis, noise
             yield Tail(*(column[sound] for column in columns))
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from ...arguments import Array
 from ...errors import DefinitionError
 from ...evaluation import check_time
+from ...functions.base import Derivative
 from ...functions.differences import difference_along
 from ...kernels.gaussian import GaussianKernel
 from ...quadrature.estimate import Estimate
@@ -46,10 +47,11 @@ class Translation(Response):
 
     def objective(self, kind: str) -> Objective:
         size = self.kernel.y_dim
-        dense = self.terrain.batched and size <= 3
         climbs = size > 1 and self.products_suffice
         climb = partial(self._climb, self._root(kind)) if climbs else None
-        budget = DENSE if dense or size == 1 else SPARSE * (4 if size <= DENSE_JACOBIAN else 1)
+        budget = SPARSE
+        if self.terrain.batched and size <= DENSE_JACOBIAN:
+            budget = DENSE if size <= 3 else 4 * SPARSE
         return Objective(partial(self._screen, kind), budget, 1e-13, climb)
 
     def _screen(self, kind: str, points: Array) -> tuple[Array, Array]:
@@ -78,10 +80,14 @@ class Translation(Response):
             else:
                 directions = self._lanczos(root, y) @ self.norms.y_basis.T
                 moves = mean.along((y,), directions).value
-            again, slack = difference_along(mean.values, (y,), directions)
+            again, slack = self._differences(y, directions)
             errors = lengths((again - moves) @ root.T) + lengths(slack @ np.abs(root.T))
             sizes = np.where(np.isfinite(errors), lengths(moves @ root.T), math.nan)
         return sizes, errors + 8 * EPSILON * sizes, directions
+
+    def _differences(self, y: Array, directions: Array) -> Derivative:
+        """The mean's derivative from its values, which owes nothing to automatic derivatives."""
+        return difference_along(self.kernel.mean.values, (y,), directions)
 
     def _push(self, root: Array, y: Array, u: Array) -> Array:
         return np.asarray(self.kernel.mean.along((y,), u @ self.norms.y_basis.T).value @ root.T)
@@ -171,8 +177,7 @@ class Translation(Response):
             yield Trial(linear(image[0] @ root, self.kernel.mean.values(y[None])[0]), sides)
 
     def _sides(self, root: Array, y: Array, direction: Array) -> Sides:
-        """By differences of the mean's values, which owe nothing to automatic derivatives."""
-        move, slack = difference_along(self.kernel.mean.values, (y[None],), direction[None])
+        move, slack = self._differences(y[None], direction[None])
         return Sides(_length(root, move[0], np.ravel(slack)), self.norms.y_length(direction))
 
     def distance(self, first: Array, second: Array) -> Estimate:

@@ -19,6 +19,7 @@ def home_of(restlessness: Function, box: Array, batched: bool) -> Array:
     """
     origin = origin_of(box)
     with np.errstate(all="ignore"):
+        restlessness.values(origin[None])  # Code that fails everywhere should be seen to fail here.
         home = _lowest_on(
             Terrain(box, origin, 1.0).path(origin, np.ones(len(box))), restlessness, batched
         )

@@ -7,12 +7,13 @@ import numpy as np
 
 from ...arguments import Array
 from .table import DENSE, NEGLIGIBLE, SPARSE, Objective, Rows, Sweep, Table
-from .terrain import REACH, Path
+from .terrain import FINEST, REACH, Path
 from .trend import still_to_gain
 
 PATIENCE = 2
 """A walk outward stops after so many useless points in a row."""
-WIDENINGS = 2
+WIDENINGS = 4
+"""While values still rise, the search goes a thousand times further, up to so many times."""
 SHARP = 1e-4
 """Only values of this relative accuracy may speak of a trend, lest noise pass for growth."""
 _ONWARD = 10.0 ** np.arange(1, 140)
@@ -24,8 +25,9 @@ def sweep_path(objective: Objective, path: Path) -> Sweep:
     _cover(table, path, objective.budget)
     _polish(table, path, objective)
     limit, onward = _limit(table, path)
-    for _ in range(WIDENINGS):
-        if limit <= table.rows.best_lower * (1 + 1e-7) or not table(onward[:3]).reliable.any():
+    for done in range(WIDENINGS):
+        settled = limit <= table.rows.best_lower * (1 + 1e-7) or (limit == math.inf and done == 2)
+        if settled or not table(onward[:3]).reliable.any():
             break
         limit, onward = _limit(table, path)
     rows = _ordered(table)
@@ -116,7 +118,9 @@ def _limit(table: Table, path: Path) -> tuple[float, Array]:
         return best
     with np.errstate(all="ignore"):
         relative = np.nan_to_num(rows.errors / rows.values)
-        rows = rows.select(relative <= max(SHARP, 5 * np.quantile(relative, 0.1)))
+        sharp = max(SHARP, 5 * np.quantile(relative, 0.1))
+        scale = np.maximum(rows.values, rows.select(relative <= sharp).best_lower)
+        rows = rows.select(rows.errors <= sharp * scale)
         for remoteness, onward in _horizons(rows.points, path):
             if gain := still_to_gain(remoteness, rows.values, rows.errors):
                 level = (rows.values - rows.errors)[remoteness > 0].max() + gain
@@ -131,9 +135,9 @@ def _horizons(t: Array, path: Path) -> Iterator[tuple[Array, Array]]:
             gap = np.abs(end - t)
             yield 1 / gap, end - sign * gap.min() / _ONWARD
         if abs(end) > REACH:
-            for centre in path.centres:
-                distance = sign * (t - centre)
-                yield distance, centre + sign * distance.max() * _ONWARD
+            home = path.centres[0]
+            distance = np.where(t == home, FINEST**2, sign * (t - home))
+            yield distance, home + sign * distance.max() * _ONWARD
     for feature in path.features:
         if len(feature.cells):
             pole = feature.cells[-1].mean()

@@ -90,14 +90,16 @@ def _zoom(signature: Signature, column: int, low: float, high: float, precision:
         odd = int(np.abs(steps - np.median(steps)).argmax())
         middles = (t[1:] + t[:-1]) / 2
         visits.append([low, middles[steps.argmin()], middles[steps.argmax()], high])
-        is_smooth, is_noise = jolts.max() < bends.max() / 2, jolts.max() < 8 * np.median(jolts)
-        if is_smooth or is_noise:
+        if jolts.max() < bends.max() / 2:  # It is smooth after all.
+            cells, slopes = [], []
+            break
+        if jolts.max() < 8 * np.median(jolts):  # Only noise is left.
             break
         cells.append((t[max(odd - 1, 0)], t[min(odd + 2, ZOOM_POINTS - 1)]))
         slopes.append(np.abs(steps[max(odd - 1, 0) : odd + 2]).sum() / (high - low))
         centre, half = t[jolts.argmax() + 2], (high - low) / ZOOM / 2
         low, high = max(centre - half, low), min(centre + half, high)
-        if half < 1e3 * np.spacing(abs(centre)):
+        if half < 1e4 * np.spacing(abs(centre)):
             break
     ends = np.reshape(cells, (-1, 2))
     widths = ends[:, 1] - ends[:, 0]

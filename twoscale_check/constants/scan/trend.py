@@ -25,10 +25,15 @@ def still_to_gain(remoteness: Array, values: Array, errors: Array, stride: float
     distance, values, errors = np.log(remoteness[kept]), values[kept], errors[kept]
     record = np.maximum.accumulate(values - errors)
     first = int(np.argmax(values + errors >= record[-1] - 1e-12 * abs(record[-1])))
-    if distance[first] < distance[-1] - math.log(2.01):
+    end, step = distance[first], math.log(stride)
+    if end < distance[-1] - math.log(2.01) or end < distance[0] + 2 * step:
         return 0.0
-    strides = distance[first] - math.log(stride) * np.arange(3, -1, -1)
-    early, middle, late = np.diff(np.interp(strides, distance, record))
+    early, middle, late = np.diff(np.interp(end - step * np.arange(3, -1, -1), distance, record))
+    if record[first] - np.interp(end - step / 4, distance, record) < late / 12:
+        # It has all but levelled off within the last stride.
+        early, middle, late = np.diff(
+            np.interp(end - step * np.arange(3, -1, -1) / 4, distance, record)
+        )
     steady = late >= STEADY * middle and middle >= STEADY * early
     # A bounded oscillation can set one late record by chance, but not two, nor double itself.
     repeated = middle > 0 or late > record[-1] / 2
