@@ -12,6 +12,7 @@ import json
 import statistics
 import time
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 import hypothesis
@@ -56,7 +57,7 @@ def plain_hypothesis(inequality, seed, seconds):
                 raise Stop
             hypothesis.target(closeness(relation))
 
-    # Hypothesis starts to optimise halfway through max_examples, so that must fit the time.
+    # Hypothesis optimises only late in a run, so it is given short runs until the time is up.
     options = hypothesis.settings(
         max_examples=300,
         database=None,
@@ -68,38 +69,47 @@ def plain_hypothesis(inequality, seed, seconds):
     with suppress(Stop):
         for restart in range(1000):
             hypothesis.seed(1000 * seed + restart)(test)()
-    return bool(caught)
+    return {"verdict": "falsified" if caught else "survived"}
 
 
 def read(log):
-    return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
+    lines = log.read_text().splitlines() if log.exists() else []
+    return {(row["run"], row["name"], row["seed"]): row for row in map(json.loads, lines)}
 
 
 def campaign(log, names, seeds):
-    done = {(row["name"], row["seed"]) for row in read(log)}
-    for seed in range(seeds):
-        for name in names:
-            if (name, seed) not in done:
-                inequality = INEQUALITIES[name]
-                true, false = (searched(inequality, seed, form) for form in (True, False))
-                plain = plain_hypothesis(inequality, seed, true["seconds"])
-                row = {"name": name, "seed": seed, "true": true, "false": false, "plain": plain}
-                with log.open("a") as file:
-                    print(json.dumps(row), file=file)
+    """The twins go first, because they stop at a violation and so are cheap."""
+    done = read(log)
+    for runs, seed, name in product([["twin"], ["theorem", "plain"]], range(seeds), names):
+        for run in (run for run in runs if (run, name, seed) not in done):
+            inequality = INEQUALITIES[name]
+            if run == "plain":
+                row = plain_hypothesis(inequality, seed, done["theorem", name, seed]["seconds"])
+            else:
+                row = searched(inequality, seed, true=run == "theorem")
+            done[run, name, seed] = row = {"run": run, "name": name, "seed": seed, **row}
+            with log.open("a") as file:
+                print(json.dumps(row), file=file)
 
 
 def cells(rows):
-    def count(form, verdict):
-        return f"{sum(row[form]['verdict'] == verdict for row in rows)}/{len(rows)}"
+    def column(run, key):
+        return [row[key] for row in rows if row["run"] == run]
+
+    def count(run, verdict):
+        return f"{column(run, 'verdict').count(verdict)}/{len(column(run, 'verdict'))}"
+
+    def median(run, key):
+        return statistics.median([n for n in column(run, key) if n is not None] or [np.nan])
 
     return [
-        count("false", "falsified"),
-        f"{sum(row['plain'] for row in rows)}/{len(rows)}",
-        f"{statistics.median(row['false']['examples'] for row in rows):.0f}",
-        count("true", "falsified"),
-        count("true", "survived"),
-        f"{statistics.median(row['true']['tightness'] or 0 for row in rows):.4f}",
-        f"{statistics.median(row['true']['seconds'] for row in rows):.1f}",
+        count("twin", "falsified"),
+        count("plain", "falsified"),
+        f"{median('twin', 'examples'):.0f}",
+        count("theorem", "falsified"),
+        count("theorem", "survived"),
+        f"{median('theorem', 'tightness'):.4f}",
+        f"{median('theorem', 'seconds'):.1f}",
     ]
 
 
@@ -124,7 +134,7 @@ def main():
     options = parser.parse_args()
     if not options.table:
         campaign(options.log, options.only, options.seeds)
-    print_table(read(options.log))
+    print_table(read(options.log).values())
 
 
 if __name__ == "__main__":

@@ -45,8 +45,10 @@ class Climber:
         """Alternate the two cheap methods; when both stall, try the dear one; then stop."""
         while not self.finished:
             before, method = self.score, _METHODS[2 if self.stalls == 2 else self.stage % 2]
-            self.stage += 1
+            # Cut short, a sweep has done its work, whereas the gradient method is to carry on.
+            self.stage += method is _sweep
             method(self)
+            self.stage += method is not _sweep
             remaining = min(abs(self.score), abs(self.score - NO_RATIO), 1)
             helped = self.score - before > max(TIE, _PROGRESS * remaining)
             self.stalls = 0 if helped else self.stalls + 1
@@ -199,7 +201,7 @@ def _simplex(climber: Climber) -> None:
 
     chart = _Chart(climber)
     if size := len(chart.start):
-        steps = np.diag(np.where(chart.start > 0.5, -_STRIDE, _STRIDE)) / climber.stage
+        steps = np.diag(np.where(chart.start > 0.5, -_STRIDE, _STRIDE)) / (1 + climber.stage)
         simplex = chart.start + np.vstack([np.zeros(size), steps])
         options = {"initial_simplex": simplex, "maxfev": 60 * size, "xatol": 1e-10, "fatol": TIE}
         bounds = [(0, 1)] * size

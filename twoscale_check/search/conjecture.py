@@ -130,7 +130,7 @@ def run_conjecture(
         hunt.interruption = f"{error}, {remedy}"
     if hunt.found:
         if origin == "search" and polish:
-            improve(hunt, hunt.found, evaluations)
+            improve(hunt, hunt.found, min(evaluations, EVALUATIONS[settings.effort]))
         simplest, worst = simplest_and_worst(hunt, hunt.found)
         if key and origin == "search":
             save(key, [simplest, worst])

@@ -2,16 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, repeat, zip_longest
 
 from .climb import TIE, Climber
 from .hunt import Hunt
 from .recipes import Address, Gene, Recipe, Source, following
 from .trials import FAR, NO_RATIO, Trial
 
+Heats = Sequence[tuple[int, float]]
+
 _EXPLORING = 0.3
 _HEATS = ((5, 0.06), (3, 0.08), (1, 0.16))
 """How many climbers each heat keeps, and the share of the budget that each may spend."""
+_NEAR_MISS = 0.05
+_OVERTIME = ((2, 0.12), (1, 0.16))
 _EDGE_WIDTH = 1e-5
 _VARIETIES = (0.15, 0.4, 0.7, 1.0, 1.0)
 """Examples with most choices at their simplest lie near the equality cases."""
@@ -20,23 +24,32 @@ _VARIETIES = (0.15, 0.4, 0.7, 1.0, 1.0)
 def search(hunt: Hunt, budget: float) -> None:
     """Spend the budget, unless the hunt raises `Settled` first."""
     climbed: set[Trial] = set()
+    everyone: list[Climber] = []
     with hunt.allowance(budget):
         hunt.attempt(Source())
-        share = _EXPLORING
-        while True:
+        for share in chain([_EXPLORING], repeat(_EXPLORING / 4)):
             _explore(hunt, max(share * budget, 1))
             _probe_edges(hunt, share / 2 * budget)
-            share = _EXPLORING / 4
-            count = len(hunt.trials)
-            climbers = _climbers(hunt, climbed)
-            for kept, portion in _HEATS:
-                climbers = [climber for climber in climbers if not climber.finished][:kept]
-                climbed.update(climber.best for climber in climbers)
-                for climber in climbers:
-                    with hunt.allowance(portion * budget):
-                        climber.climb()
-                climbers = _by_promise(climbers)
+            count, climbers = len(hunt.trials), _climbers(hunt, climbed)
+            climbed.update(climber.best for climber in climbers[: _HEATS[0][0]])
+            everyone += climbers
+            _race(hunt, climbers, _HEATS, budget)
             climbed.update(hunt.trials[count:])
+    # A near miss that is no equality case is how a narrow violation looks from a little way off.
+    for goal in _goals(hunt):
+        if -_NEAR_MISS < max(trial.score(goal) for trial in hunt.trials) < -TIE:
+            rivals = _by_promise([climber for climber in everyone if climber.goal == goal])
+            _race(hunt, rivals, _OVERTIME, budget)
+            return
+
+
+def _race(hunt: Hunt, climbers: list[Climber], heats: Heats, budget: float) -> None:
+    for kept, share in heats:
+        climbers = [climber for climber in climbers if not climber.finished][:kept]
+        for climber in climbers:
+            with hunt.allowance(share * budget):
+                climber.climb()
+        climbers = _by_promise(climbers)
 
 
 def _by_promise(climbers: list[Climber]) -> list[Climber]:

@@ -15,6 +15,7 @@ from .shrink import clutter
 from .trials import Trial, closeness, is_informative
 
 _SAME_RATIO = 1e-9
+_FEW = 3
 _MAX_UNDECIDED = 0.25
 """The share of random examples that may defeat the numerics before a pass means too little."""
 
@@ -94,9 +95,9 @@ def _doubt(hunt: Hunt) -> tuple[Trial, str] | None:
     undecided = [trial for trial in hunt.trials if trial.undecided]
     informative = [t for t in hunt.trials if t.informative and not t.violated]
     admitted = [trial for trial in hunt.explored if trial.undecided or not trial.rejected]
-    share = sum(bool(trial.undecided) for trial in admitted) / max(len(admitted), 1)
-    if undecided and (share > _MAX_UNDECIDED or not informative):
-        reason = f"{share:.0%} of the random examples could not be decided, for example because"
+    failures = sum(bool(trial.undecided) for trial in admitted)
+    if failures > max(_MAX_UNDECIDED * len(admitted), _FEW) or (undecided and not informative):
+        reason = f"{len(undecided)} of the examples could not be decided, the first because"
         return undecided[0], f"{reason} {undecided[0].undecided}"
     if informative:
         return None
