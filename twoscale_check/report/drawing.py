@@ -17,7 +17,7 @@ try:
 except ImportError as error:
     raise ImportError("plots need matplotlib: pip install 'twoscale-check[report]'") from error
 
-PANEL = (4.6, 3.1)
+PANEL = (4.2, 3.0)
 """Inches."""
 COLOURS = ("#2563a8", "#d9730d", "#4b8b3b")
 WIDE_RANGE = 200.0
@@ -58,7 +58,8 @@ def _draw(plot: Plot, axes: Any) -> None:
         if plot.dotted and sizes.size and sizes.max() > WIDE_RANGE * np.quantile(sizes, 0.25) > 0:
             set_scale("asinh", linear_width=min(max(np.quantile(sizes, 0.25), 1.0), sizes.max()))
             (axes.xaxis, axes.yaxis)[side].get_major_locator().set_params(numticks=6)
-    for label in axes.legend(frameon=False, fontsize=8).get_texts():
+    below = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.2), "ncols": 3}
+    for label in axes.legend(frameon=False, fontsize=8, **below).get_texts():
         label.set_parse_math(False)
 
 

@@ -70,11 +70,11 @@ def _parts(name: str, result: Result) -> Iterator[str]:
     yield _inequality(result)
     if result.reason:
         yield f'<p class="reason">{escape(result.reason)}</p>'
-    yield _definitions(row for row in result.rows() if row[0] != "inequality")
+    facts = [_definitions(row for row in result.rows() if row[0] != "inequality")]
     for title, example in result.examples():
-        yield f"<h3>{escape(title.capitalize())}</h3>{_definitions(example.rows())}"
+        facts.append(f"<h3>{escape(title.capitalize())}</h3>{_definitions(example.rows())}")
     images = (f'<img src="{plot_image(p)}" alt="{escape(p.title)}">' for p in result.plots)
-    yield f'<div class="plots">{"".join(images)}</div>'
+    yield f'<div class="columns"><div>{"".join(facts)}</div><div>{"".join(images)}</div></div>'
     if result.counterexample:
         source = escape(latex.counterexample(name, result))
         yield _folded("This counterexample as LaTeX", f"<pre>{source}</pre>")

@@ -10,7 +10,6 @@ import numpy as np
 from ..arguments import Array
 from ..claims import Claim
 from ..constants.constant import Constant, Sides
-from ..constants.evidence import line_of
 from ..evaluation import independently
 from ..functions.base import Function
 from ..functions.phi import SQUARE, XLOGX
@@ -52,13 +51,9 @@ def worst_y(constant: Constant) -> Array:
 
 def nodes_of(law: Measure) -> tuple[Array, Array]:
     """Points and probability weights that are good enough to compare and to plot with."""
-    if law.dim == 1 and not hasattr(law, "transform"):
-        grid = line_of(law).grid()
-        return grid.points, grid.mass.ravel()
     from ..constants.ritz import fixed_rule
 
-    rule = fixed_rule(law)
-    return rule.points, rule.weights
+    return fixed_rule(law)
 
 
 def readable_witness(claim: Claim, constant: Constant) -> Readable | None:

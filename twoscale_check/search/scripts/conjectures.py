@@ -78,6 +78,20 @@ def _code_of(quantity: Quantity) -> str | None:
     return f"({text})" if text.startswith("-") else text
 
 
+class _Overrides(dict[Callable[..., Any], Callable[..., Any]]):
+    """Whatever has no code, such as `kernel.at`, runs as usual and keeps no notes."""
+
+    def __contains__(self, quantity: object) -> bool:
+        return True
+
+    def __missing__(self, quantity: Callable[..., Any]) -> Callable[..., Any]:
+        def as_usual(*args: Any, **kwargs: Any) -> Any:
+            with overridden(None):
+                return quantity(*args, **kwargs)
+
+        return as_usual
+
+
 class _Transcript:
     """Stands in for each quantity, and writes down how to compute it."""
 
@@ -91,12 +105,12 @@ class _Transcript:
 
         def transcribed(**arguments: Any) -> Any:
             self._wishes = {id(value): name for name, value in arguments.items()}
-            with overridden({**overrides, exact: self._exact}):
+            with overridden(_Overrides({**overrides, exact: self._exact})):
                 return conjecture.function(**arguments)
 
         again = replace(conjecture, function=transcribed).evaluate(trial.source)
         if not again.violated:
-            raise Unwritable(str(again.error or "it uses a quantity that needs a solver"))
+            raise Unwritable(str(again.error or again.undecided))
         return [relation for relation in again.relations if relation.status == "violated"]
 
     def _exact(self, value: Quantity) -> Estimate:
@@ -156,7 +170,9 @@ def _transcribed(result: Result, conjecture: Conjecture, trial: Trial, depth: fl
     if None in codes or not any(
         isinstance(side, _Noted) for side in (relation.left, relation.right)
     ):
-        raise Unwritable("it integrates something other than a mean, an entropy or a divergence")
+        raise Unwritable(
+            "it uses a quantity other than a mean, an entropy, an energy or a divergence"
+        )
     program.steps += [f"left = {codes[0]}", f"right = {codes[1]}"]
     body = program.body("left", "right")
     pairs = tried(body, program.orders)
@@ -176,17 +192,25 @@ def _agrees(pair: Sequence[Any], relation: Relation) -> bool:
     return bool(float(pair[0]) - float(pair[1]) <= 1.1 * abs(relation.margin))
 
 
-def _rerun(result: Result, conjecture: Conjecture, trial: Trial) -> str:
-    function = inspect.unwrap(conjecture.function)
-    name, file = getattr(function, "__qualname__", "."), function.__code__.co_filename
-    if not name.isidentifier():
+def _located(function: Any) -> tuple[str, str]:
+    """An import, and an expression that then gives the conjecture."""
+    if statement := getattr(getattr(function, "func", None), "id", None):
+        return "theorems.catalogue import STATEMENTS", f"STATEMENTS[{statement!a}]"
+    written = inspect.unwrap(function)
+    if not written.__qualname__.isidentifier():
         raise Unwritable("the conjecture is not at the top level of its file")
+    file = written.__code__.co_filename
+    return "search.scripts.loading import module_at", f"module_at({file!a}).{written.__qualname__}"
+
+
+def _rerun(result: Result, conjecture: Conjecture, trial: Trial) -> str:
+    origin, function = _located(conjecture.function)
     given = {**getattr(conjecture.function, "keywords", {}), **conjecture.arguments(trial.source)}
     codes = {key: code_for(value) for key, value in given.items()}
     if any(" at 0x" in code or code.startswith("<") for code in codes.values()):
         raise Unwritable("an argument of the conjecture cannot be written as code")
     arguments = "".join(f"    {key!a}: {code},\n" for key, code in codes.items())
-    about = "It imports that file and evaluates the conjecture. It exits with 0 on a violation."
+    about = "It imports the conjecture and evaluates it. It exits with 0 on a violation."
     return f"""\
 {_header(result, about)}
 import sys
@@ -194,11 +218,12 @@ import sys
 import numpy as np
 import twoscale_check as ts
 import twoscale_strategies as tst
-from twoscale_check.search.scripts.loading import module_at, relations_at
+from twoscale_check.search.scripts.loading import relations_at
+from twoscale_check.{origin}
 
 arguments = {{
 {arguments}}}
-relations = relations_at(module_at({file!a}).{name}, arguments)
+relations = relations_at({function}, arguments)
 for relation in relations:
     print(f"{{relation}}: {{relation.status}}")
 sys.exit(not any(relation.status == "violated" for relation in relations))

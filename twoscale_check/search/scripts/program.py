@@ -112,7 +112,7 @@ class Program:
     def body(self, *results: str) -> str:
         steps = [*self.steps, f"return {', '.join(results)}"]
         sides = "def sides(order):\n" + textwrap.indent("\n".join(steps), "    ")
-        return re.sub(r"\n{4,}", "\n\n\n", "\n".join([*self.definitions, "\n", sides]))
+        return "\n".join([*self.definitions, "\n", sides])
 
 
 def assembled(
@@ -125,7 +125,7 @@ def assembled(
     start = 'if __name__ == "__main__":\n    sys.exit(main())'
     code = "\n\n\n".join([body, main, tools, start])
     imports = "\n".join(line for name, line in _IMPORTS.items() if name in _names_in(code))
-    return f"{header}\n\n{imports}\n\n{code}\n"
+    return re.sub(r"\n{4,}", "\n\n\n", f"{header}\n\n{imports}\n\n{code}\n")
 
 
 def tried(body: str, orders: Sequence[int], claim: Claim | None = None) -> list[Any]:
