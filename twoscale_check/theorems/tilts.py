@@ -1,48 +1,65 @@
 """The log-Sobolev inequality at exp(t·g), for the worst of a ladder of rates t."""
 
 import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from hypothesis import currently_in_test_context, note
 
+import twoscale_strategies as tst
+
 from ..arguments import Array
-from ..evaluation import overridable
+from ..evaluation import overridden
+from ..functions.phi import XLOGX
 from ..measures.functionals import ROUNDING
 from ..measures.measure import Measure
-from ..quadrature.estimate import Estimate, Quantity, lifted
+from ..quadrature.estimate import Estimate
 from ..quadrature.region import Integral, Terms
 from ..quadrature.relation import Relation
 from ..search.trials import closeness, is_informative
-from .quantities import Drawn
+from .quantities import Drawn, sobolev
 
-LADDER = np.array([1.0, 2.0, 4.0, 6.0, 10.0, 16.0, 32.0, 64.0])
+LADDER = np.array([1.0, 2.0, 4.0, 6.0, 10.0, 16.0, 24.0, 40.0])
 """Under LSI(c), the rate t / (√c · Lip g) moves the mass at most t standard deviations."""
+MAX_ENTROPY = 400.0
+"""Beyond this, a ψ of mean 1 overflows where it has its mass."""
+MAX_CONSTANT = 1e6
 
 
-def log_sobolev_at_tilts(measure: Measure, g: Drawn, constant: Quantity) -> Relation:
-    """LSI(constant) at ψ = exp(t·g), with both sides divided by E ψ.
+class _Tilt(NamedTuple):
+    rate: float
+    log_mean: float
+    relation: Relation
+    """With both sides divided by E ψ."""
+
+    @property
+    def promise(self) -> tuple[bool, float]:
+        usable = is_informative(self.relation) and self.relation.left.value < MAX_ENTROPY
+        return usable, closeness(self.relation)
+
+
+def log_sobolev_at_tilts(law: Callable[[], Measure], g: Drawn, constant: Estimate) -> Relation:
+    """LSI(constant) for `law()`, at the worst ψ = exp(t·g).
 
     A log-Sobolev constant is often decided far out in a tail, where only a narrow range of rates
     puts the mass. On the line all rates cost little more than one, so none is left to chance.
     """
-    # A power of two keeps the rates round.
-    unit = 2.0 ** round(math.log2(g.lipschitz * math.sqrt(min(lifted(constant).value, 1e6))))
-    rates = (LADDER if measure.dim == 1 else LADDER[:1]) / unit
-    relations = [
-        entropy <= constant * energy / 2 for entropy, energy in _tilted_sides(measure, g, rates)
-    ]
-    rate, worst = max(
-        zip(rates, relations, strict=True),
-        key=lambda pair: (is_informative(pair[1]), closeness(pair[1])),
-    )
+    with overridden(None):
+        tilts = _tilts(law(), g, Estimate(constant.value, constant.error))
+        worst = max(tilts, key=lambda tilt: tilt.promise)
+        violated = worst.relation.status == "violated"
+    psi = tst.Exp(worst.rate * g - np.nan_to_num(worst.log_mean).round())
     if currently_in_test_context():
-        note(f"ψ = exp({rate:.8g}·g), and both sides are divided by E ψ")
-    return worst
+        note(f"ψ = {psi}")
+    # A violation is restated by the public functionals: a second route, and one to a certificate.
+    return sobolev(law(), XLOGX, psi, constant) if violated else worst.relation
 
 
-@overridable
-def _tilted_sides(measure: Measure, g: Drawn, rates: Array) -> list[tuple[Estimate, Estimate]]:
-    """Ent ψ / E ψ and E[|∇ψ|²/ψ] / E ψ at each rate, in logarithms since ψ may overflow."""
+def _tilts(measure: Measure, g: Drawn, constant: Estimate) -> list[_Tilt]:
+    """All in one pass, and in logarithms. A power of two as the unit keeps the rates round."""
+    unit = 2.0 ** round(math.log2(g.lipschitz * math.sqrt(min(constant.value, MAX_CONSTANT))))
+    rates = (LADDER if measure.dim == 1 else LADDER[:1]) / unit
 
     def terms(points: Array) -> Terms:
         log_psi = rates[:, None] * g.values(points)
@@ -51,11 +68,13 @@ def _tilted_sides(measure: Measure, g: Drawn, rates: Array) -> list[tuple[Estima
         log_weight = np.tile(log_psi, (3, 1))
         return Terms(log_weight, factors, ROUNDING * (1 + abs(log_weight)) * (1 + abs(factors)))
 
-    def per(total: Integral, mass: Integral) -> Estimate:
-        return Integral(total.log_scale - mass.log_scale, total.scaled / mass.scaled).estimate()
+    def tilt(rate: float, mean: Integral, moment: Integral, energy: Integral) -> _Tilt:
+        entropy = _quotient(moment, mean) - mean.log()
+        return _Tilt(rate, mean.log().value, entropy <= constant * _quotient(energy, mean) / 2)
 
-    integrals, count = measure.integrate(terms, g.breaks), len(rates)
-    return [
-        (per(moment, mass) - mass.log(), per(energy, mass))
-        for mass, moment, energy in (integrals[index::count] for index in range(count))
-    ]
+    integrals = measure.integrate(terms, g.breaks)
+    return [tilt(rate, *integrals[k :: len(rates)]) for k, rate in enumerate(rates.tolist())]
+
+
+def _quotient(top: Integral, bottom: Integral) -> Estimate:
+    return Integral(top.log_scale - bottom.log_scale, top.scaled / bottom.scaled).estimate()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -129,7 +130,7 @@ def _exc_lsi(theorem: Theorem) -> Statement:
         # Where the two criteria agree, so do the two forms, and the corrected one covers it.
         assume(corrected or exc < exc_l1)
         constant = theorem.constant(rho.log_sobolev, log_sobolev, exc_l1 if corrected else exc)
-        return log_sobolev_at_tilts(theorem.law(kernel, rho, g), g, constant)
+        return log_sobolev_at_tilts(partial(theorem.law, kernel, rho, g), g, constant)
 
     return exc_lsi
 
@@ -158,10 +159,10 @@ def _exc_power(theorem: Theorem) -> Statement:
         kernel: Kernel,
         log_sobolev: Quantity,
         exc: Quantity,
-        exc_l1: Quantity,
         rho: Drawn,
         phi: Drawn,
         psi: Drawn,
+        exc_l1: Quantity = np.inf,
         corrected: bool = False,
     ) -> Relation:
         alpha = rho.phi_sobolev(phi)
@@ -214,7 +215,7 @@ def _mgf(theorem: Theorem) -> Statement:
         kernel: Kernel, log_sobolev: Quantity, mgf: Quantity, rho: Drawn, g: Drawn
     ) -> Relation:
         constant = theorem.constant(rho.log_sobolev, log_sobolev, mgf * exact(log_sobolev) ** 0.5)
-        return log_sobolev_at_tilts(theorem.law(kernel, rho, g), g, constant)
+        return log_sobolev_at_tilts(partial(theorem.law, kernel, rho, g), g, constant)
 
     return with_mgf
 

@@ -1,0 +1,139 @@
+"""The true and corrected statements of the paper, applied to a user's kernel.
+
+A measured constant may be only a lower bound, so nothing here can be falsified.
+"""
+
+import inspect
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial, wraps
+from typing import Any
+
+from ..errors import DefinitionError, Inconclusive
+from ..evaluation import time_budget
+from ..kernels.kernel import Kernel
+from ..search.conjecture import run_conjecture
+from ..search.faults import with_fault
+from ..search.result import Check, Result
+from ..settings import current_settings, using
+from .catalogue import STATEMENTS
+from .measured import Measured
+from .statement import Statement
+
+SECONDS = {"quick": 4.0, "default": 8.0, "thorough": 200.0}
+"""The processor time after which a kernel's remaining statements are left unchecked."""
+MAX_DIM = 5
+POINTWISE_BUDGET = 0.012
+MIXING_BUDGET = 0.004
+"""As multiples of a conjecture's. A statement about a mixing measure costs far more."""
+
+
+class NotApplicable(Exception):
+    """The kernel does not meet a statement's hypotheses."""
+
+
+def kernel_checks(kernel: Kernel) -> Sequence[Check]:
+    """One check for each statement that speaks of an arbitrary kernel."""
+    application = _Application(kernel)
+    return [
+        Check(statement.id, partial(application.check, statement))
+        for statement in STATEMENTS.values()
+        if "kernel" in statement.over
+    ]
+
+
+class _Application:
+    """What the checks of one kernel share: its constants and its allowance of time."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel, self.measured, self.spent = kernel, Measured(kernel), 0.0
+
+    def check(self, statement: Statement) -> Result:
+        start, result = time.process_time(), Result("not_applicable")
+        try:
+            self._require_setting(statement)
+            with time_budget(self._allowance()):
+                result = self._verdict(statement)
+        except (NotApplicable, DefinitionError) as obstacle:
+            result = replace(result, reason=str(obstacle))
+        except Exception as error:
+            result = with_fault(result, error)
+        self.spent += time.process_time() - start
+        # A fault in the kernel itself is reported by its own items, and once is enough.
+        return replace(
+            result,
+            verdict="inconclusive" if result.verdict == "error" else result.verdict,
+            inequality=(statement.correction or statement).formula,
+            statement=statement.id,
+            form=statement.forms[-1],
+            dim=self.kernel.dim,
+            details={"place": statement.place, **result.details},
+        )
+
+    def _allowance(self) -> float:
+        seconds = SECONDS[current_settings().effort]
+        if self.spent > seconds:
+            raise Inconclusive(
+                f"this kernel has used its {seconds:g} s for the paper's statements; "
+                "--twoscale-effort thorough allows more"
+            )
+        return 2 * seconds
+
+    def _require_setting(self, statement: Statement) -> None:
+        """The hypotheses that can be read off the kernel, and the limits of the numerics."""
+        kernel, is_chain = self.kernel, "burn_in" in statement.over
+        if kernel.y_dim != kernel.dim:
+            raise NotApplicable("the paper takes x and y in the same space")
+        (low, high), (y_low, y_high) = kernel.support.T, kernel.y_range.T
+        if is_chain and ((low < y_low) | (high > y_high)).any():
+            raise NotApplicable("the chain leaves y_range, outside which its constants are unknown")
+        # Asking for the potential is how a kernel without a density says so.
+        kernel.potential  # noqa: B018
+        most = MAX_DIM if statement.id.startswith("thm-3") else max(statement.dims)
+        if kernel.dim > most:
+            raise Inconclusive(f"this statement is evaluated only up to dimension {most}")
+
+    def _verdict(self, statement: Statement) -> Result:
+        result = self._search(statement)
+        if result.verdict == "falsified" and statement.constants:
+            self.measured.again(statement.constants)
+            result = self._search(statement)
+        if result.verdict != "falsified":
+            return result
+        cause = (
+            "the measured constants are still too small after a second measurement"
+            if statement.constants
+            else "the kernel is probably less regular in y than the paper assumes"
+        )
+        reason = f"an example exceeds the bound, but the statement is proved: {cause}"
+        return Result("inconclusive", reason=reason, worst=result.worst, details=result.details)
+
+    def _search(self, statement: Statement) -> Result:
+        form, constants = statement.forms[-1], self._constants(statement)
+        options: dict[str, Any] = {"corrected": True} if statement.correction else {}
+        body = partial(statement, kernel=self.kernel, **constants, **options)
+        strategies = self.measured.confined(statement.strategies(self.kernel.dim, form))
+        mixes = any(name.startswith("rho") for name in strategies)
+        with using(replace(current_settings(), certify=False, scripts=False, plots=False)):
+            result = run_conjecture(
+                wraps(statement.body)(body),
+                strategies,
+                budget=MIXING_BUDGET if mixes else POINTWISE_BUDGET,
+                polish=False,
+            )
+        measured = ", ".join(f"{kind} = {value:.6g}" for kind, value in constants.items())
+        details = {"measured": measured or "no constant is needed", "y": self.measured.region}
+        return replace(result, location="", details=details | result.details)
+
+    def _constants(self, statement: Statement) -> dict[str, float]:
+        """A parameter with a default only improves the bound, and may be infinite."""
+        parameters, constants = inspect.signature(statement.body).parameters, {}
+        for kind in statement.constants:
+            constants[kind] = value = self.measured.constant(kind)
+            if value == math.inf and parameters[kind].default is inspect.Parameter.empty:
+                raise NotApplicable(f"it needs a finite {kind} constant, and this kernel has none")
+            if kind == "exc" and value >= 1 and "L̄ < 1" in statement.hypotheses:
+                raise NotApplicable(f"it needs exc < 1, and this kernel has exc = {value:.6g}")
+        return constants
