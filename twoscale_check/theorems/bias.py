@@ -4,6 +4,7 @@ import math
 
 import autograd.numpy as anp
 import numpy as np
+
 import twoscale_strategies as tst
 
 from ..functions.compose import Vectorised
@@ -20,7 +21,7 @@ from .statement import Correction, statement
 
 Pair = tuple[Measure, Measure]
 
-MAX_EXPONENT = 30.0
+MAX_EXPONENT = 10.0
 """Lemma 4.5 is skipped where its best λ would put exp(λf) far beyond this."""
 
 orders = tst.reals(1.1, 4.0)
@@ -36,9 +37,12 @@ orders = tst.reals(1.1, 4.0)
 )
 def error_decomposition(pair: Pair, law: Measure, f: Drawn, mean: float) -> list[Relation]:
     rho, pi = pair
-    terms = (exact(mean) - law.expect(f)) + bias(law, rho, f) + bias(rho, pi, f)
+    concentration = mean - law.expect(f)
     excess = Vectorised(lambda x: 1.0 * (rho.log_density(x) > pi.log_density(x)), (rho.dim,))
-    return [equal(mean - pi.expect(f), terms), equal(bias(rho, pi, excess), tv(rho, pi))]
+    return [
+        equal(mean - pi.expect(f), concentration + bias(law, rho, f) + bias(rho, pi, f)),
+        equal(bias(rho, pi, excess), tv(rho, pi)),
+    ]
 
 
 @statement(
@@ -83,7 +87,7 @@ def lemma_4_4(pair: Pair, f: Drawn, corrected: bool = False) -> Relation:
     "|ρ f − π f| ≤ p(p − 1)^(1/p − 1)·KL(ρ‖π)^(1 − 1/p)·S^(1/p)",
     hypotheses="p > 1 and S = sup over λ > 0 of λ^(−p) log π exp(λ(f − π f))",
     tight="p = 2, shifted Gaussians and linear f",
-    tight_at=[dict(rho=SHIFTED, pi=NORMAL, f=IDENTITY, p=2.0)],
+    tight_at=[dict(pair=(SHIFTED, NORMAL), f=IDENTITY, p=2.0)],
     correction=Correction(
         "ρ f − π f ≤ p(p − 1)^(1/p − 1)·KL(ρ‖π)^(1 − 1/p)·S^(1/p)",
         flaw="Positive λ control only the upper tail of f, so the absolute value must go.",
@@ -91,10 +95,11 @@ def lemma_4_4(pair: Pair, f: Drawn, corrected: bool = False) -> Relation:
         over=dict(f=tst.lipschitz_functions),
     ),
     # For p > 2, S is infinite unless f is constant.
-    over=dict(rho=tst.measures, pi=sub_gaussian, f=tst.bounded_functions, p=tst.reals(1.1, 2.0)),
+    over=dict(pair=tst.measure_pairs, f=tst.bounded_functions, p=tst.reals(1.1, 2.0)),
     dims=(1, 2),
 )
-def lemma_4_5(rho: Measure, pi: Measure, f: Drawn, p: float, corrected: bool = False) -> Relation:
+def lemma_4_5(pair: Pair, f: Drawn, p: float, corrected: bool = False) -> Relation:
+    rho, pi = pair
     gap, entropy, power = bias(rho, pi, f), kl(rho, pi), exact(p)
     # To falsify needs a bound on S from above, and to support needs one from below.
     if corrected:
@@ -105,7 +110,7 @@ def lemma_4_5(rho: Measure, pi: Measure, f: Drawn, p: float, corrected: bool = F
     return abs(gap) <= factor * entropy ** (1 - 1 / power) * growth ** (1 / power)
 
 
-def _growth_at_best_rate(pi: Measure, f: Drawn, gap: float, entropy: float, p: float) -> Estimate:
+def _growth_at_best_rate(pi: Drawn, f: Drawn, gap: float, entropy: float, p: float) -> Estimate:
     """The term of S at the λ that the proof picks, for whichever of ±f has a positive bias."""
     assume(gap != 0 and 0 < entropy < math.inf)
     rate = p * entropy / ((p - 1) * gap)

@@ -1,8 +1,9 @@
-"""Objects from which the equality cases of the statements are built."""
+"""Objects from which the fixed examples of the true statements are built."""
 
 import math
 
 import numpy as np
+
 import twoscale_strategies as tst
 
 ORIGIN, UNIT = np.zeros(1), np.ones(1)
@@ -20,3 +21,8 @@ TWO_LEVELS = (tst.Gibbs(WELL + 0.01 * SIGN), tst.Gibbs(WELL))
 
 AUTOREGRESSION = tst.Linear(0.5, 0.75)
 """Its stationary law is NORMAL."""
+
+CORNER = tst.Ridge("logcosh", centre=0.5)
+BIMODAL = tst.NormalMixture([1.0, 2.0], [-1.0, 2.0], [0.5, 0.3])
+LANGEVIN = tst.ULA(WELL + CORNER, 0.4)
+FAR_FROM_GAUSSIAN = dict(kernel=LANGEVIN, rho=BIMODAL, f=CORNER)

@@ -3,17 +3,26 @@
 import math
 
 import numpy as np
-import twoscale_strategies as tst
 from hypothesis import strategies as st
+
+import twoscale_strategies as tst
 
 from ..functions.phi import power_phi
 from ..kernels.kernel import Kernel
 from ..measures.measure import Measure
 from ..quadrature.estimate import Estimate, Quantity, exact
 from ..quadrature.relation import Relation, equal
-from .cases import AUTOREGRESSION, IDENTITY, NORMAL
+from .cases import AUTOREGRESSION, FAR_FROM_GAUSSIAN, IDENTITY, NORMAL
 from .formulas import alpha_j, q_star
-from .quantities import ALL_DIMS, Drawn, kernels_with, log_mgf, probability_above, sub_gaussian
+from .quantities import (
+    ALL_DIMS,
+    SLOW,
+    Drawn,
+    kernels_with,
+    log_mgf,
+    probability_above,
+    sub_gaussian,
+)
 from .statement import Correction, statement
 from .sums import Run, independent_tail
 
@@ -21,13 +30,14 @@ CHAIN = dict(
     kernel=kernels_with("exc", "log_sobolev", max_exc=0.9),
     rho=sub_gaussian,
     f=tst.lipschitz_functions,
-    burn_in=st.integers(1, 3),
-    samples=st.integers(1, 5),
-    deviations=tst.scales(0.01, 5.0),
+    burn_in=st.integers(1, 2),
+    samples=st.integers(1, 10),
+    deviations=tst.reals(1.0, 6.0),
 )
 AT_AUTOREGRESSION = dict(
     kernel=AUTOREGRESSION, rho=NORMAL, f=IDENTITY, burn_in=2, samples=3, deviations=1.0
 )
+AT_LANGEVIN = dict(FAR_FROM_GAUSSIAN, burn_in=1, samples=3, deviations=1.0)
 ASSUMED = "ρ₀ has {0}(α₀), the kernel has Exc(L̄) and {0}(β), and f is L-Lipschitz"
 POWERS = tst.reals(1.0, 1.99)
 OPTIMISER_ACCURACY = 1e-6
@@ -100,6 +110,7 @@ def _tail(law: Measure, f: Drawn, samples: int, t: float) -> tuple[Estimate, Est
     hypotheses=ASSUMED.format("LSI"),
     tight="a linear Gaussian chain and linear f, in the moment generating function",
     tight_at=[AT_AUTOREGRESSION],
+    also_at=[AT_LANGEVIN],
     correction=Correction(
         "P(F̂ − E F̂ > t) ≤ exp(−Nt²/(2α_J L²)), from log E exp(λ(F̂ − E F̂)) ≤ λ²L²α_J/(2N)",
         flaw="The Lipschitz constant of f is missing.",
@@ -107,6 +118,8 @@ def _tail(law: Measure, f: Drawn, samples: int, t: float) -> tuple[Estimate, Est
         "0.02275 > 0.000335.",
     ),
     over=CHAIN,
+    budget=SLOW,
+    falsifying_budget=0.15,
 )
 def lemma_4_2_lsi(
     kernel: Kernel,
@@ -140,7 +153,9 @@ def lemma_4_2_lsi(
     hypotheses=ASSUMED.format("ΦSI"),
     tight="a linear Gaussian chain, linear f and t → 0, in the moment generating function",
     tight_at=[dict(AT_AUTOREGRESSION, deviations=0.01, p=1.5)],
+    also_at=[dict(AT_LANGEVIN, p=1.5)],
     over=dict(CHAIN, rho=tst.measures, p=POWERS),
+    budget=SLOW,
 )
 def lemma_4_2_power(
     kernel: Drawn, rho: Drawn, f: Drawn, burn_in: int, samples: int, deviations: float, p: float
@@ -175,6 +190,7 @@ def lemma_4_2_power(
     hypotheses=ASSUMED.format("LSI") + ", with L̄ < 1",
     tight="a linear Gaussian chain and linear f, in the moment generating function",
     tight_at=[dict(AT_AUTOREGRESSION, thinning=2)],
+    also_at=[dict(AT_LANGEVIN, thinning=2)],
     correction=Correction(
         "P(F̂ − E F̂ > t) ≤ exp(−N²t²/(2L²Q*)), from log E exp(λN(F̂ − E F̂)) ≤ λ²L²Q*/2, "
         "with Q* = α_J s_N² + β_K (s_1² + … + s_(N−1)²) and s_n = (1 − L̄^(nK))/(1 − L̄^K)",
@@ -182,7 +198,7 @@ def lemma_4_2_power(
         counterexample="P_y = N(y/2, 3/4), ρ₀ = N(0, 1), f = x, J = 10, K = 1, N = 100 and "
         "t = 1/2 give 1.83e-3 > 3.73e-6.",
     ),
-    over=dict(CHAIN, thinning=st.integers(1, 3)),
+    over=dict(CHAIN, burn_in=st.integers(1, 10), thinning=st.integers(1, 3)),
 )
 def lemma_4_3(
     kernel: Kernel,

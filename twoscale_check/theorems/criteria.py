@@ -3,8 +3,9 @@
 import math
 
 import numpy as np
-import twoscale_strategies as tst
 from hypothesis import strategies as st
+
+import twoscale_strategies as tst
 
 from ..arguments import Array
 from ..functions.phi import XLOGX, Phi

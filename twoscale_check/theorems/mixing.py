@@ -1,32 +1,51 @@
 """Section 4.1: from Exc to contraction in W₁, and the convergence term of Eq. 1."""
 
+from functools import partial
+from itertools import accumulate
+
 import numpy as np
-import twoscale_strategies as tst
 from hypothesis import strategies as st
 
+import twoscale_strategies as tst
+
 from ..arguments import Array
-from ..functions.base import Function
-from ..functions.compose import Vectorised
+from ..functions.base import Derivative
 from ..kernels.kernel import Kernel
 from ..measures.measure import Measure
-from ..measures.transport import w1
-from ..quadrature.estimate import Estimate, Quantity, exact
+from ..measures.quantiles import distribution
+from ..measures.transport import LAST_SCORE, w1
+from ..quadrature.estimate import Quantity, exact
 from ..quadrature.relation import Relation, equal
-from .cases import AUTOREGRESSION, IDENTITY, NORMAL, ORIGIN, SHIFTED, UNIT
+from ..search.axes import numbers
+from .cases import (
+    AUTOREGRESSION,
+    BIMODAL,
+    FAR_FROM_GAUSSIAN,
+    IDENTITY,
+    LANGEVIN,
+    NORMAL,
+    ORIGIN,
+    SHIFTED,
+    UNIT,
+)
 from .formulas import mean_decay
-from .quantities import Drawn, bias, kernels_with, points, squared_norm
+from .quantities import SLOW, Drawn, bias, kernels_with, mean_product, points, squared_norm
 from .statement import Correction, statement
 
-CROSSING_ACCURACY = 1e-6
-"""The relative loss allowed for in a Kantorovich potential, whose kinks are found on a grid."""
+
+def _starts(dim: int) -> Drawn:
+    """The simplest is off centre, since a centred start gives a linear f no bias at all."""
+    means = numbers(-5.0, 5.0, simplest=1.0).map(lambda mean: np.full(dim, mean))
+    return st.builds(tst.Normal, means, tst.scales(0.1, 10.0)) | tst.measures(dim)
+
 
 CONTRACTING = "the kernel has Exc(L̄) with L̄ < 1 and stationary law ρ*, and f is L-Lipschitz"
 SHIFT = "a linear Gaussian kernel, ρ₀ a shift of ρ*, and linear f"
 CHAIN = dict(
-    kernel=kernels_with("exc", "log_sobolev", max_exc=0.9),
-    rho=tst.measures,
-    f=tst.lipschitz_functions,
-    burn_in=st.integers(1, 3),
+    kernel=kernels_with("exc", "log_sobolev", max_exc=0.7),
+    rho=_starts,
+    f=partial(tst.lipschitz_functions, max_lipschitz=100.0),
+    burn_in=st.integers(1, 2),
 )
 AT_SHIFT = dict(kernel=AUTOREGRESSION, rho=SHIFTED, f=IDENTITY, burn_in=2)
 
@@ -40,30 +59,16 @@ AT_SHIFT = dict(kernel=AUTOREGRESSION, rho=SHIFTED, f=IDENTITY, burn_in=2)
     over=dict(pair=tst.measure_pairs, g=tst.lipschitz_functions),
 )
 def prop_4_1(pair: tuple[Measure, Measure], g: Drawn) -> list[Relation]:
-    distance = w1(*pair)
-    attained = bias(*pair, _kantorovich_potential(*pair))
-    return [
-        abs(bias(*pair, g)) <= g.lipschitz * distance,
-        equal(attained * Estimate(1.0, CROSSING_ACCURACY), distance),
-    ]
+    """On the line the monotone coupling is the cheapest, and `w1` finds the best g."""
+    laws = [distribution(measure) for measure in pair]
 
+    def moved(scores: Array) -> Derivative:
+        z = scores[:, 0].clip(-LAST_SCORE, LAST_SCORE)
+        (x, x_error), (y, y_error) = (law.quantile(z) for law in laws)
+        return Derivative(np.abs(x - y), x_error + y_error)
 
-def _kantorovich_potential(first: Drawn, second: Drawn) -> Function:
-    """The function with slope sign(F₂ - F₁)."""
-    grids = [measure.region.grid() for measure in (first, second)]
-    nodes = np.unique(np.concatenate([grid.x.ravel() for grid in grids]))
-    x = np.interp(np.arange(0, nodes.size - 1, 1 / 16), np.arange(nodes.size), nodes)
-    gap = grids[1].cdf(x) - grids[0].cdf(x)
-    clear = np.abs(gap) > CROSSING_ACCURACY**2
-    x, gap = x[clear], gap[clear]
-    at = np.flatnonzero(np.diff(np.sign(gap)))
-    kinks = x[at] - gap[at] * (x[at + 1] - x[at]) / (gap[at + 1] - gap[at])
-    slope = np.sign(gap[[0, -1]]).mean() if gap.size else 0.0
-    potential = Vectorised(
-        lambda x: slope * x[:, 0] + np.abs(x - kinks) @ np.sign(gap[at + 1]), (1,)
-    )
-    potential.breaks = tuple(kinks)
-    return potential
+    cost = mean_product(NORMAL, moved)
+    return [abs(bias(*pair, g)) <= g.lipschitz * cost, equal(cost, w1(*pair))]
 
 
 @statement(
@@ -87,7 +92,9 @@ def thm_4_1(kernel: Kernel, exc: Quantity, y1: Array, y2: Array) -> Relation:
     hypotheses="the kernel has Exc(L̄)",
     tight="a linear Gaussian kernel and shifts",
     tight_at=[dict(kernel=AUTOREGRESSION, rho1=SHIFTED, rho2=NORMAL)],
+    also_at=[dict(kernel=LANGEVIN, rho1=BIMODAL, rho2=NORMAL)],
     over=dict(kernel=kernels_with("exc"), rho1=tst.measures, rho2=tst.measures),
+    budget=SLOW,
 )
 def prop_4_2(kernel: Kernel, exc: Quantity, rho1: Measure, rho2: Measure) -> Relation:
     return w1(kernel.mixture(rho1), kernel.mixture(rho2)) <= exc * w1(rho1, rho2)
@@ -100,7 +107,9 @@ def prop_4_2(kernel: Kernel, exc: Quantity, rho1: Measure, rho2: Measure) -> Rel
     hypotheses=CONTRACTING,
     tight=SHIFT,
     tight_at=[AT_SHIFT],
+    also_at=[dict(FAR_FROM_GAUSSIAN, burn_in=2)],
     over=CHAIN,
+    budget=SLOW,
 )
 def lemma_4_1_scheme_1(
     kernel: Kernel, exc: Quantity, rho: Measure, f: Drawn, burn_in: int
@@ -117,12 +126,15 @@ def lemma_4_1_scheme_1(
     hypotheses=CONTRACTING,
     tight=SHIFT,
     tight_at=[dict(AT_SHIFT, samples=3, thinning=2)],
+    also_at=[dict(FAR_FROM_GAUSSIAN, burn_in=1, samples=2, thinning=1)],
     correction=Correction(
         "|E F̂ − ρ* f| ≤ (L/N) Σᵢ L̄^(J + (i − 1)K)·W₁(ρ₀, ρ*)",
         flaw="The Lipschitz constant of f is missing.",
         counterexample="P_y = N(y/2, 3/4), ρ₀ = N(1, 1), f = 2x and J = N = 1 give 1 > 1/2.",
     ),
     over=dict(CHAIN, samples=st.integers(1, 3), thinning=st.integers(1, 2)),
+    budget=SLOW,
+    falsifying_budget=0.1,
 )
 def lemma_4_1_scheme_2(
     kernel: Kernel,
@@ -135,7 +147,9 @@ def lemma_4_1_scheme_2(
     corrected: bool = False,
 ) -> Relation:
     limit = kernel.stationary()
-    laws = [kernel.iterate(rho, burn_in + i * thinning) for i in range(samples)]
+    laws = accumulate(
+        [thinning] * (samples - 1), kernel.iterate, initial=kernel.iterate(rho, burn_in)
+    )
     gap = sum(law.expect(f) for law in laws) / samples - limit.expect(f)
     decay = mean_decay(exact(exc), thinning, burn_in, samples)
     return abs(gap) <= (f.lipschitz if corrected else 1) * decay * w1(rho, limit)

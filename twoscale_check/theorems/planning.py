@@ -172,7 +172,7 @@ def _check_run(scheme: str, thinning: int | None, confidence: float) -> None:
 
 
 class _Inputs:
-    """The constants that enter the bounds, each rounded up, with a record of which were measured."""
+    """The constants that enter the bounds, each rounded up, and which of them were measured."""
 
     def __init__(self, given: Mapping[str, float | None]) -> None:
         self._given = {

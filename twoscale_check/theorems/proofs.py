@@ -5,6 +5,7 @@ from functools import partial
 
 import autograd.numpy as anp
 import numpy as np
+
 import twoscale_strategies as tst
 
 from ..arguments import Array
@@ -21,8 +22,10 @@ from ..quadrature.estimate import Estimate, exact
 from ..quadrature.region import Terms
 from ..quadrature.relation import Relation, equal
 from ..quadrature.rows import RowIntegrals, integrate_rows
-from .cases import AUTOREGRESSION, EXPONENTIAL, NARROW, NORMAL
+from ..search.conjecture import assume
+from .cases import AUTOREGRESSION, BIMODAL, EXPONENTIAL, LANGEVIN, NARROW, NORMAL
 from .quantities import (
+    SLOW,
     Drawn,
     along,
     derivative,
@@ -102,16 +105,19 @@ def prop_5_1(kernel: Kernel, psi: Drawn, y: Array, u: Array) -> Relation:
     "prop-5.2",
     "Proposition 5.2",
     "J_ν[ψ] = E_ρ J_(P_y)[ψ] + J_ρ[E_y ψ]",
+    also_at=[dict(kernel=LANGEVIN, rho=BIMODAL, phi=XLOGX, psi=tst.Exp(tst.Bump([0.5, 1.0])))],
     over=dict(
         kernel=kernels_with("log_sobolev"),
         rho=sub_gaussian,
         phi=tst.phis(),
         psi=tst.positive_functions(2),
     ),
+    budget=SLOW / 2,
 )
 def prop_5_2(kernel: Kernel, rho: Measure, phi: Phi, psi: Drawn) -> Relation:
     joint, conditional = kernel.joint(rho), GeneralTransition(kernel, rho)
     mean = joint.expect(psi)
+    assume(0 < mean.lower <= mean.upper < np.inf)
 
     def parts(y: Array) -> Terms:
         """As Bregman divergences: of ψ from M(y) = E_y ψ, and of M(y) from its own mean."""
@@ -208,6 +214,7 @@ def prop_a_2(a: float, b: float, c: float) -> Relation:
     hypotheses="φ is convex",
     tight="ρ₁ and ρ₂ close to points",
     tight_at=[dict(kernel=AUTOREGRESSION, rho=NARROW, stretch=1.0, shift=1.0, phi=XLOGX)],
+    also_at=[dict(kernel=LANGEVIN, rho=BIMODAL, stretch=0.8, shift=0.5, phi=XLOGX)],
     over=dict(
         kernel=kernels_with("log_sobolev"),
         rho=partial(sub_gaussian, full_support=True),
@@ -215,6 +222,7 @@ def prop_a_2(a: float, b: float, c: float) -> Relation:
         shift=tst.scales(0.01, 2.0),
         phi=tst.phis(),
     ),
+    budget=SLOW / 2,
 )
 def prop_a_3(kernel: Kernel, rho: Measure, stretch: float, shift: float, phi: Drawn) -> Relation:
     """The coupling is y₂ = stretch · y₁ + shift."""

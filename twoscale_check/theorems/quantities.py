@@ -7,8 +7,9 @@ from typing import Any
 
 import autograd.numpy as anp
 import numpy as np
-import twoscale_strategies as tst
 from hypothesis import strategies as st
+
+import twoscale_strategies as tst
 
 from ..arguments import Array
 from ..functions.base import Derivative, Function
@@ -27,6 +28,8 @@ Drawn = Any
 """A drawn function, measure or kernel, with the constants that it knows by construction."""
 
 ALL_DIMS = (1, 2, 3)
+SLOW = 0.03
+"""The budget of a statement that tabulates a law of the chain for each example."""
 DIFFERENCE_STEP = 1e-4
 
 points = partial(tst.vectors, low=-3.0, high=3.0)

@@ -2,8 +2,9 @@
 
 import autograd.numpy as anp
 import numpy as np
-import twoscale_strategies as tst
 from autograd import grad
+
+import twoscale_strategies as tst
 
 from ..arguments import Array
 from ..functions.phi import XLOGX, Phi

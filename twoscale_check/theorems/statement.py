@@ -48,6 +48,8 @@ class Statement:
     """Where the true form is an equality, if anywhere."""
     tight_at: Sequence[Mapping[str, Any]] = ()
     """Arguments at which it is, pinned for the true form where a short search may miss them."""
+    also_at: Sequence[Mapping[str, Any]] = ()
+    """More for the true form, so that even the shortest search goes beyond Gaussians."""
     correction: Correction | None = None
     """If given, the printed form is false, and the body takes `corrected: bool = False`."""
     pinned: Sequence[Mapping[str, Any]] = ()
@@ -117,14 +119,14 @@ class Statement:
             wraps(self.body)(function),
             self.strategies(dim, form),
             key=f"{self.id}:{form}:{dim}",
-            pinned=(self.pinned if false else self.tight_at) if dim == 1 else (),
+            pinned=(self.pinned if false else [*self.tight_at, *self.also_at]) if dim == 1 else (),
             budget=(self.falsifying_budget if false else self.budget) * BUDGET_SHARES[dim],
         )
         return replace(result, dim=dim)
 
 
 def statement(id: str, place: str, formula: str, **fields: Any) -> Callable[[Body], Statement]:
-    """Declare the decorated conjecture to be the paper's `formula`. See `Statement` for the rest."""
+    """Declare the decorated conjecture to be the paper's `formula`; `Statement` has the rest."""
     return lambda body: Statement(id, body, place, formula, **fields)
 
 
