@@ -27,9 +27,9 @@ def _holding(variable: ContextVar[T], value: T) -> Iterator[None]:
         variable.reset(token)
 
 
-def independently() -> AbstractContextManager[None]:
+def independently(on: bool = True) -> AbstractContextManager[None]:
     """Evaluate on other nodes and fresh random points, to confirm an earlier result."""
-    return _holding(_independent, True)
+    return _holding(_independent, on)
 
 
 def is_independent() -> bool:
@@ -80,7 +80,9 @@ class OutOfTime(Inconclusive):
 
 
 def time_budget(seconds: float) -> AbstractContextManager[None]:
-    return _holding(_deadline, (time.monotonic() + seconds, seconds))
+    """A budget inside another cannot outlast it."""
+    deadline = (time.monotonic() + seconds, seconds)
+    return _holding(_deadline, min(deadline, _deadline.get() or deadline))
 
 
 def check_time() -> None:

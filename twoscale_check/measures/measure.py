@@ -87,10 +87,10 @@ class Measure(Claimable, Functionals):
             return Terms(log_weight + log_density, factor, noise)
 
         normaliser = self.log_normaliser
-        unit = Estimate(1.0, math.expm1(min(normaliser.error, 0.5)), normaliser.doubt)
+        error = math.expm1(min(normaliser.error, 0.5))
         regions = [other.region for other in others]
         integrals = self.region.integrate(weighted, others=regions, breaks=breaks)
-        return [Integral(log_scale, scaled * unit) for log_scale, scaled in integrals]
+        return [integral.times(1.0, error, normaliser.doubt) for integral in integrals]
 
     def known_constant(self, kind: str) -> float | None:
         """The sharp constant of this kind, if a closed form gives it."""

@@ -35,9 +35,12 @@ def evaluated(integrand: Integrand, x: Array) -> Array:
 
 
 def integrate_panels(
-    edges: Array, integrand: Integrand, remainders: Sequence[Remainder] = ()
+    edges: Array,
+    integrand: Integrand,
+    remainders: Sequence[Remainder] = (),
+    known: Array | None = None,
 ) -> tuple[list[Integral], Array]:
-    """The integrals, and the edges that resolved them."""
+    """The integrals, and the edges that resolved them. `known` is `evaluated` at the nodes."""
     rule = current_rule()
     sums: list[_Sums] = []
 
@@ -50,7 +53,8 @@ def integrate_panels(
         return sums[0].excess()
 
     with np.errstate(all="ignore"):
-        edges, table = adapt(edges, sample, excess)
+        first = None if known is None else known.reshape(3, -1, edges.size - 1, rule.nodes.size)
+        edges, table = adapt(edges, sample, excess, first)
         return [sums[0].integral(row, remainders) for row in range(table.shape[1])], edges
 
 

@@ -14,11 +14,11 @@ from .ends import IRRELEVANT, VANISHED, End, stub_width, undefined_in_mass
 from .estimate import Estimate
 from .grid import MAX_DEPTH, Grid, resolved_grid
 from .interval import Remainder, evaluated, integrate_panels
-from .panels import merged
+from .panels import current_rule, merged
 from .region import Integral, Integrand, Region, Terms
 from .survey import survey
 
-BULK_DEPTH = 55.0
+BULK_DEPTH = 64.0
 """Every integral covers the density down to exp(-BULK_DEPTH); probes decide on the rest."""
 _PROBES = np.sinh(np.concatenate([np.arange(0.1, 8, 0.2), np.arange(8, 36, 1.0)]))
 _PROBES = np.concatenate([-_PROBES[::-1], _PROBES])
@@ -113,11 +113,29 @@ class Line:
         lines = [other for other in others if isinstance(other, Line)]
         extra = [other._landmarks(self) for other in lines]
         marks = np.concatenate([self.marks, np.asarray(breaks, dtype=float), *extra])
+        if marks.size > self.marks.size:
+            edges = _split(edges, marks)
+        if edges[0] <= self.x[0] and edges[-1] >= self.x[-1]:
+            return self._integrate(edges, integrand)[0]
+        # One call covers the bulk and the probes, since most integrands need nothing more.
+        probes = merged(self._probes, marks[(marks > self.x[0]) & (marks < self.x[-1])])
         with np.errstate(all="ignore"):
-            edges = self._widened(edges, integrand, marks)
-        if marks.size > self.marks.size or edges is not self._mass[1]:
-            edges = merged(edges, marks[(marks > edges[0]) & (marks < edges[-1])])
-        return self._integrate(edges, integrand)[0]
+            table = evaluated(integrand, np.concatenate([probes, _nodes(edges)]))
+            left, right = self._extensions(edges, probes, table[..., : probes.size])
+            known = table[..., probes.size :]
+            if left.size or right.size:
+                left, right = _split(np.append(left, edges[0]), marks), np.append(edges[-1], right)
+                right = _split(right, marks)
+                more = evaluated(integrand, np.concatenate([_nodes(left), _nodes(right)]))
+                before, after = np.split(more, [_nodes(left).size], axis=-1)
+                known = np.concatenate([before, known, after], axis=-1)
+                edges = np.concatenate([left[:-1], edges, right[1:]])
+        return self._integrate(edges, integrand, known)[0]
+
+    @cached_property
+    def _probes(self) -> Array:
+        x = self.centre + self.scale * _PROBES
+        return np.concatenate([self.x[:1], x[(x > self.x[0]) & (x < self.x[-1])], self.x[-1:]])
 
     def _landmarks(self, host: "Line") -> Array:
         """Where another region's panels must end to see this density."""
@@ -125,34 +143,25 @@ class Line:
         gap = abs(self.centre - host.centre) / host.scale + abs(math.log(self.scale / host.scale))
         return np.concatenate([ends, self.marks if gap < 0.5 else self._mass[1]])
 
-    def _widened(self, edges: Array, integrand: Integrand, marks: Array) -> Array:
-        """Extend the edges to wherever probes find the integrand large or still growing."""
-        low, high = self.ends[0].at, self.ends[1].at
-        if edges[0] <= self.x[0] and edges[-1] >= self.x[-1]:
-            return edges
-        x = merged(self.centre + self.scale * _PROBES, marks, self.x[[0, -1]])
-        x = x[(x >= self.x[0]) & (x <= self.x[-1])]
-        log_weight, factor, noise = evaluated(integrand, x)
-        level = log_weight + np.log(
-            (np.abs(factor) + noise) * (np.abs(x - self.centre) + self.scale)
-        )
-        sound = level < math.inf
-        peak = np.where(sound, level, -math.inf).max(axis=1, keepdims=True)
-        matters = (sound & (level > peak - 38)) | (np.isinf(factor) & (log_weight > -IRRELEVANT))
-        rise = np.where(sound[:, 1:] & sound[:, :-1], np.diff(level), 0.0)
-        outward = x[1:] > self.centre
+    def _extensions(self, edges: Array, x: Array, table: Array) -> tuple[Array, Array]:
+        """Further edges on each side, out to where probes find the integrand large or growing."""
+        log_weight, factor, noise = table
+        distance = np.abs(x - self.centre)
+        level = log_weight + np.log((np.abs(factor) + noise) * (distance + self.scale))
+        level[~(level < math.inf)] = math.nan
+        matters = level > np.fmax.reduce(level, axis=1, keepdims=True) - 38
+        matters |= np.isinf(factor) & (log_weight > -IRRELEVANT)
+        rise, outward = level[:, 1:] - level[:, :-1], x[1:] > self.centre
         matters[:, 1:] |= outward & (rise > 0)
         matters[:, :-1] |= ~outward & (rise < 0)
-        first, last = self._hull(matters.any(axis=0) | (np.abs(x - self.centre) < self.scale))
+        first, last = self._hull(matters.any(axis=0) | (distance < self.scale))
         wider = x[first : last + 1]
-        if wider[0] >= edges[0] and wider[-1] <= edges[-1]:
-            return edges
         left, right = wider[wider < edges[0]][::2], wider[wider > edges[-1]][::-2][::-1]
         if left.size and first == 0:
-            left = merged(left, self._closing(0, low))
+            left = merged(left[1:], self._closing(0, self.ends[0].at))
         if right.size and last == x.size - 1:
-            right = merged(right, self._closing(1, high))
-        return np.concatenate([left, edges, right])
+            right = merged(right[:-1], self._closing(1, self.ends[1].at))
+        return left[left < edges[0]], right[right > edges[-1]]
 
     def _closing(self, side: int, at: float) -> Array:
         """The edges that finish the panels at one end: graded, if it is singular."""
@@ -162,13 +171,15 @@ class Line:
         distance = distance[distance < 0.4 * abs(self.centre - at)]
         return np.asarray(at + (-distance if side else distance))
 
-    def _integrate(self, edges: Array, integrand: Integrand) -> tuple[list[Integral], Array]:
+    def _integrate(
+        self, edges: Array, integrand: Integrand, known: Array | None = None
+    ) -> tuple[list[Integral], Array]:
         remainders = [
             Remainder(bool(side), self.centre if end.kind == "open" else end.at)
             for side, end in enumerate(self.ends)
             if end.kind != "edge" and self._reaches(edges[-side], end)
         ]
-        integrals, resolved = integrate_panels(edges, integrand, remainders)
+        integrals, resolved = integrate_panels(edges, integrand, remainders, known)
         if any(integral.scaled.doubt for integral in integrals):
             # The integrand may have a pole at an edge where the density has none.
             for side, end in enumerate(self.ends):
@@ -240,5 +251,13 @@ class Line:
                 inner = edges[:-1] if side else edges[1:]
                 inner = inner[inner < closing.min()] if side else inner[inner > closing.max()]
                 edges = merged(inner, closing)
-        marks = self.marks[(self.marks > edges[0]) & (self.marks < edges[-1])]
-        return merged(edges, marks) if marks.size else edges
+        return _split(edges, self.marks)
+
+
+def _split(edges: Array, marks: Array) -> Array:
+    inside = marks[(marks > edges[0]) & (marks < edges[-1])]
+    return merged(edges, inside) if inside.size else edges
+
+
+def _nodes(edges: Array) -> Array:
+    return current_rule().place(edges[:-1], edges[1:]).ravel()

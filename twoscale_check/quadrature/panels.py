@@ -81,13 +81,15 @@ def adapt(
     edges: Array,
     sample: Callable[[Array, Array], Array],
     excess: Callable[[Array, Array, Array], Array],
+    known: Array | None = None,
 ) -> tuple[Array, Array]:
     """Cut panels until `excess(low, high, samples)` is at most 1, or cutting no longer helps.
 
-    `sample(low, high)` has shape (..., panels, order). Returns the edges and their samples.
+    `sample(low, high)` has shape (..., panels, order); `known` spares its first call.
+    Returns the edges and their samples.
     """
     low, high = edges[:-1], edges[1:]
-    samples = sample(low, high)
+    samples = sample(low, high) if known is None else known
     over = excess(low, high, samples)
     noisy = np.zeros(low.size, dtype=bool)
     for _ in range(MAX_ROUNDS):

@@ -1,5 +1,6 @@
 """The interface that quadrature offers in every dimension."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from ..arguments import Array
 from .estimate import Estimate
+from .intervals import EPSILON
 
 
 class Terms(NamedTuple):
@@ -31,7 +33,23 @@ class Integral(NamedTuple):
     scaled: Estimate
 
     def estimate(self) -> Estimate:
+        if abs(self.log_scale) < 300:
+            return self.times(math.exp(self.log_scale), 0.0).scaled
         return self.scaled * Estimate(self.log_scale).apply(np.exp)
+
+    def times(self, factor: float, error: float, doubt: str | None = None) -> "Integral":
+        """`scaled` times a positive factor with a relative error, without interval arithmetic
+        where the result is an ordinary number: this runs for every integral."""
+        x, error = self.scaled, error + 4 * EPSILON
+        if 1e-150 < abs(x.value) + x.error < 1e150 and (x.lower, x.upper) == (
+            x.value - x.error,
+            x.value + x.error,
+        ):
+            spread = x.error + (abs(x.value) + x.error) * error
+            product = Estimate(x.value * factor, spread * factor, x.doubt or doubt)
+        else:
+            product = x * Estimate(factor, factor * error, doubt)
+        return Integral(self.log_scale, product)
 
     def log(self) -> Estimate:
         return self.scaled.apply(np.log) + self.log_scale
