@@ -171,6 +171,27 @@ def test_a_lost_error_makes_no_counterexample():
     assert run(conjecture, t=UNIT, bound=st.just(0.999)).verdict == "falsified"
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a, t: ts.equal(exact(t) * (2 * a + t), (a + t) ** 2 - a * a),
+        lambda a, t: -np.expm1(-exact(t)) <= 1 - math.exp(-t),
+        lambda a, t: ts.equal(np.log1p(exact(t)) / t, math.log(1 + t) / t),
+    ],
+)
+def test_cancellation_in_plain_floats_is_no_counterexample(function):
+    result = run(function, effort="default", a=numbers(1, 3), t=numbers(1e-10, 1, log=True))
+    assert result.verdict == "survived"
+
+
+@pytest.mark.parametrize(
+    "function",
+    [lambda t: exact(t) <= t * (1 - 1e-12), lambda t: np.exp(-50 * exact(t)) <= 0.9 * np.exp(-50)],
+)
+def test_tiny_violations_still_count(function):
+    assert run(function, t=numbers(1, 3)).verdict == "falsified"
+
+
 def test_a_statistical_fluke_is_dismissed():
     calls = itertools.count()
     result = run(lambda t: Estimate(1 + 2e-3 * (next(calls) == 9), 1e-3) <= 1, t=UNIT)

@@ -1,7 +1,7 @@
 """The range of one drawn number: how it is sampled, moved and rounded."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from functools import cached_property
@@ -14,7 +14,11 @@ _CELLS = 48
 _FINE = 128
 """Under a plain @given a number is a cell and a place within it. The lower places are round."""
 _MAX_DIGITS = 12
-_SCALES = {"linear": (float, float), "log": (math.log, math.exp), "wide": (math.asinh, math.sinh)}
+_SCALES: dict[str, tuple[Callable[[float], float], Callable[[float], float]]] = {
+    "linear": (float, float),
+    "log": (math.log, math.exp),
+    "wide": (math.asinh, math.sinh),
+}
 
 
 @dataclass(frozen=True)

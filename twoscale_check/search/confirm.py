@@ -1,12 +1,15 @@
 """The second look that a violation must survive before it is reported."""
 
+import math
 from collections.abc import Callable, Iterator
 from itertools import product
+from random import Random
 from typing import Literal, NamedTuple
 
 from ..evaluation import independently
 from ..quadrature.estimate import Estimate
 from ..quadrature.relation import Relation
+from .recipes import Source, following
 from .trials import Conjecture, Trial
 
 _EXHAUSTIVE = 4
@@ -15,6 +18,9 @@ _SINGLY = 8
 _CHANCE = 4.0
 _SLIGHT = 1e-9
 """A refuted violation was a fluke if it was within _CHANCE errors, or _SLIGHT of its sides."""
+_SMALL = 1e-5
+_SHAKES = 10
+"""A violation below _SMALL must keep its size at this many points next to it."""
 
 
 class Finding(NamedTuple):
@@ -38,7 +44,7 @@ def confirm(conjecture: Conjecture, trial: Trial) -> Finding:
             varied = conjecture.evaluate(trial.source, side)
             if not varied.violated:
                 return _lost_error(again, varied)
-    return finding
+    return Finding("dismissed") if _is_rounding(conjecture, trial) else finding
 
 
 def _compare(first: Relation, again: Trial, index: int) -> Finding:
@@ -49,9 +55,8 @@ def _compare(first: Relation, again: Trial, index: int) -> Finding:
     unexplained = _disagreement(first.left, second.left) + _disagreement(first.right, second.right)
     if second.status == "violated" and (not unexplained or -second.margin > 2 * unexplained):
         return Finding("confirmed")
-    size = max(abs(first.left.value), abs(first.right.value))
-    noise = max(_CHANCE * (first.left.error + first.right.error), _SLIGHT * size)
-    if second.status != "undecided" and -first.margin <= noise < float("inf"):
+    noise = max(_CHANCE * (first.left.error + first.right.error), _SLIGHT * _size(first))
+    if second.status != "undecided" and -first.margin <= noise < math.inf:
         return Finding("dismissed")
     return Finding(
         "unconfirmed",
@@ -63,6 +68,41 @@ def _compare(first: Relation, again: Trial, index: int) -> Finding:
 def _disagreement(a: Estimate, b: Estimate) -> float:
     """Two evaluations whose intervals miss each other have errors larger than they admit."""
     return abs(a.value - b.value) if a.lower > b.upper or b.lower > a.upper else 0.0
+
+
+def _is_rounding(conjecture: Conjecture, trial: Trial) -> bool:
+    """Whether it comes from cancellation in the conjecture's plain floats, which carry no error.
+
+    Such a violation changes erratically when the last digits of the drawn numbers do.
+    """
+    violated = {n: r for n, r in enumerate(trial.relations) if r.status == "violated"}
+    if any(-r.margin >= _SMALL * max(1, _size(r)) for r in violated.values()):
+        return False
+    random = Random(0)
+    for _ in range(_SHAKES):
+        shaken = {a: _shaken(g.value, random) for a, g in trial.recipe.items() if g.continuous}
+        nearby = conjecture.evaluate(Source(following(trial.recipe, shaken), fixed=trial.fixed))
+        if len(nearby.relations) == len(trial.relations):
+            violated = {n: r for n, r in violated.items() if _same_gap(r, nearby.relations[n])}
+        if not violated:
+            return True
+    return False
+
+
+def _same_gap(a: Relation, b: Relation) -> bool:
+    first, second = (relation.left.value - relation.right.value for relation in (a, b))
+    return abs(second - first) < 0.2 * abs(first)
+
+
+def _shaken(value: float, random: Random) -> float:
+    """Far enough to change how value + 1 and value² + 1 are rounded."""
+    size = abs(value)
+    reach = 1e-13 * size + min(0.01 * size, 1e-15 / size) + 1e-15 if size else 0.0
+    return value + reach * random.uniform(-1, 1) if math.isfinite(value) else value
+
+
+def _size(relation: Relation) -> float:
+    return max(abs(relation.left.value), abs(relation.right.value))
 
 
 def _answers(count: int) -> Iterator[Callable[[int], int]]:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial, wraps
 from random import Random
-from typing import Any, Literal
+from typing import Any, Literal, Never
 
 from hypothesis.strategies import SearchStrategy
 
@@ -33,7 +33,7 @@ EVALUATIONS = {"quick": 150, "default": 600, "thorough": 4000}
 
 
 def conjecture(
-    *,
+    *misplaced: Never,
     expect: Literal["survived", "falsified"] = "survived",
     pinned: Pinned = (),
     budget: float = 1.0,
@@ -44,6 +44,8 @@ def conjecture(
     Its other arguments are left to pytest. `pinned` lists examples, as dicts of arguments, that
     are always tried first. `budget` multiplies the number of examples.
     """
+    if misplaced:
+        raise TypeError("give the strategies by name, as in @ts.conjecture(t=tst.reals(0, 1))")
     if expect not in ("survived", "falsified"):
         raise ValueError(f'expect must be "survived" or "falsified", not {expect!r}')
     _check(strategies, pinned, budget)

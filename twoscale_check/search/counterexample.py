@@ -9,6 +9,7 @@ from ..evaluation import OutOfTime
 from ..settings import current_settings
 from .faults import extra
 from .hunt import Hunt
+from .recipes import Tape, drawing
 from .result import Result
 from .schedule import search
 from .shrink import clutter, shrink
@@ -58,8 +59,8 @@ def _certificate(conjecture: Conjecture, simplest: Trial, worst: Trial) -> tuple
 
     refusals = []
     for trial in dict.fromkeys([simplest, worst]):
-        arguments = conjecture.arguments(trial.source)
-        certificate = certify_relations(partial(conjecture.claims_and_hypotheses, arguments))
+        with drawing(conjecture.strategies, Tape(trial.source)) as arguments:
+            certificate = certify_relations(partial(conjecture.claims_and_hypotheses, arguments))
         if certificate.certified:
             where = "" if trial is simplest else " at the worst violation"
             return True, f"certified{where}: {certificate.note}"

@@ -117,8 +117,8 @@ def _key(recipe: Recipe) -> str:
 
 def _alarming(relation: Relation) -> bool:
     """Whether it would look violated if its doubts were set aside."""
-    sides = (Estimate(side.value, side.error) for side in (relation.left, relation.right))
-    return relation.looks_violated or Relation(*sides, identity=relation.identity).looks_violated
+    left, right = (Estimate(side.value, side.error) for side in (relation.left, relation.right))
+    return relation.looks_violated or Relation(left, right, relation.identity).looks_violated
 
 
 def _bare(relation: Relation) -> Relation:

@@ -176,7 +176,7 @@ def drawing(strategies: Mapping[str, SearchStrategy[Any]], tape: Tape) -> Iterat
     try:
         # In a final run, hypothesis.note and interactive draws say what they did.
         context = BuildContext(data, is_final=True, wrapped_test=drawing)
-        with context, with_reporter(tape.notes.append):
+        with context, with_reporter(lambda note: tape.notes.append(str(note))):
             for name, strategy in strategies.items():
                 if name not in arguments:
                     tape.begin(name)

@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from .hunt import Hunt
 from .recipes import Address, Gene
 from .trials import Trial
+
+_LARGE = 1e4
 
 
 def clutter(trial: Trial) -> float:
@@ -56,11 +59,13 @@ def _is_cluttered(trial: Trial, address: Address) -> bool:
 def _simpler(gene: Gene) -> Iterator[Any]:
     yield gene.simplest
     if gene.axis and gene.continuous:
-        limit = gene.axis.clutter(gene.value)
-        roundings = dict.fromkeys(
-            gene.axis.roundings(gene.value if math.isfinite(gene.value) else 0)
-        )
-        yield from (value for value in roundings if gene.axis.clutter(value) < limit)
+        value = gene.value if math.isfinite(gene.value) else math.copysign(1e300, gene.value)
+        # An unbounded st.floats can draw a number beyond the axis along which it is moved.
+        axis = replace(gene.axis, low=min(gene.axis.low, value), high=max(gene.axis.high, value))
+        if abs(value) > _LARGE:
+            yield math.copysign(10.0 ** (round(math.log10(abs(value))) // 2), value)
+        limit = axis.clutter(gene.value)
+        yield from (n for n in dict.fromkeys(axis.roundings(value)) if axis.clutter(n) < limit)
     elif gene.axis:
         distance = gene.value - gene.simplest
         sign = 1 if distance > 0 else -1
