@@ -16,8 +16,8 @@ from .user import as_function
 
 EPSILON = float(np.finfo(float).eps)
 TINY = float(np.finfo(float).tiny)
-CANCELLATION = 1e-3
-"""A difference smaller than this share of its terms is recomputed without subtracting."""
+ACCURATE = 1e-12
+"""A difference with a larger relative error than this is recomputed without subtracting."""
 SERIES_RADIUS, SERIES_TERMS = 0.125, 18
 """Within this relative distance of c, that many terms give a Bregman divergence to rounding."""
 
@@ -65,18 +65,15 @@ class Phi:
             terms = [self._batched.values(t), -self._batched.values(c), -slope.value[:, 0] * step]
             value, size = np.sum(terms, axis=0), np.abs(terms).sum(axis=0)
             error = 4 * EPSILON * size + np.abs(slope.error * (t - c))[:, 0]
-            # Rounding inside Φ, as in t log t - t + 1, shows in the size of t and not of Φ(t).
-            near = np.abs(step) < SERIES_RADIUS * np.abs(c[:, 0])
-            redo = np.flatnonzero(near | (np.abs(value) < CANCELLATION * size))
+            inside = self._batched.rounding(t) + self._batched.rounding(c)
+            # Code that cannot be recorded may cancel unseen, as t log t - t + 1 does near 1.
+            error += inside if self._batched.batched else 4 * EPSILON * (1 + np.abs(t[:, 0]))
+            redo = np.flatnonzero(error > ACCURATE * np.abs(value))
             if redo.size:
                 coarse, fine = (self._taylor_remainder(c[redo], step[redo], n) for n in (5, 8))
                 spread = np.abs(fine[0] - coarse[0]) + fine[1]
-                hidden = (
-                    16 * EPSILON * np.abs(fine[0]) * ((1 + np.abs(c[redo, 0])) / step[redo]) ** 2
-                )
                 # A kink in Φ escapes the remainder, so the two forms must agree.
-                better = np.maximum(spread, np.abs(fine[0] - value[redo])) <= error[redo] + hidden
-                error[redo] += np.nan_to_num(hidden)
+                better = np.maximum(spread, np.abs(fine[0] - value[redo])) <= 2 * error[redo]
                 value[redo[better]], error[redo[better]] = fine[0][better], spread[better]
         return value.reshape(shape), error.reshape(shape)
 

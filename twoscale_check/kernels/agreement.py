@@ -14,10 +14,11 @@ from ..measures.divergences import renyi, tv
 from ..measures.gaussian import Gaussian
 from ..measures.measure import Measure
 from ..measures.pushforward import Lazy, Pushforward
-from ..measures.waves import Waves, rough_moments, shown
+from ..measures.waves import SHOWN, Waves, rough_moments, rounded, shown
 from ..quadrature.estimate import Estimate
 from ..quadrature.region import Terms
-from .forms import moments
+from ..quadrature.space import MAX_MESHED_DIM
+from .forms import gaussian_form, moments
 from .kernel import Kernel
 from .step import StepKernel
 
@@ -28,6 +29,8 @@ COARSEST = 5e-3
 SLOPPINESS = 1e3 * EPSILON
 """Two ways of writing a formula may differ by this much, relative to the size of its value."""
 DRAWS = 12
+SECANT = 2.0**20
+"""So long a stride in z that rounding in the mean does not blur the slope."""
 MAX_ENTRIES = 2_000_000
 
 
@@ -78,19 +81,44 @@ def distance(a: Measure, b: Measure) -> Distance:
         return size, f"a lower bound on the total variation, from the mean of {wave}"
     if a.dim == 1:
         return tv(a, b), "total variation"
+    if a.dim > MAX_MESHED_DIM and _proportional(a, b):
+        return Estimate(0.0), "distance"
     # Unlike total variation, this has a closed form for Gaussians and a smooth integrand.
     squared = -(renyi(a, b, 0.5) / -2).apply(np.expm1)
     return squared.apply(np.sqrt), "Hellinger distance"
 
 
+def _proportional(a: Measure, b: Measure) -> bool:
+    """Whether the potentials differ by a constant, which shows more than sampled integrals do."""
+    if isinstance(a, Gaussian) and isinstance(b, Gaussian):
+        return False
+    x = np.vstack([law.region.rule.points[::8] for law in (a, b)])  # type: ignore[attr-defined]
+    with np.errstate(all="ignore"):
+        first, second = a.log_density(x), b.log_density(x)
+        return bool(np.ptp(first - second) <= SLOPPINESS * np.abs(first).max() < math.inf)
+
+
 def contrast(a: Measure, b: Measure) -> str:
     """The means and variances side by side, which point to the slip."""
-    if a.dim > 1 or isinstance(a, Gaussian) and isinstance(b, Gaussian):
-        rows = [(mean, np.diag(cov)) for mean, cov in map(rough_moments, (a, b))]
-    else:
-        rows = [(m.expect(lambda x: x).value, m.variance(lambda x: x).value) for m in (a, b)]  # type: ignore[misc]
-    (first, first_spread), (second, second_spread) = ((shown(m), shown(v)) for m, v in rows)
+    (first, first_spread), (second, second_spread) = _mean_and_variance(a), _mean_and_variance(b)
     return f"mean {first} against {second}, variance {first_spread} against {second_spread}"
+
+
+def _mean_and_variance(law: Measure) -> tuple[str, str]:
+    mean, cov = rough_moments(law)
+    variance = np.diag(cov)
+    if not isinstance(law, Gaussian):
+        centre = mean[: SHOWN + 1]
+
+        def powers(x: Array) -> Terms:
+            offsets = (x[:, : centre.size] - centre).T
+            return Terms(0.0, np.vstack([offsets, offsets**2]))
+
+        shift, square = np.reshape(
+            [part.estimate().value for part in law.integrate(powers)], (2, -1)
+        )
+        mean, variance = centre + shift, square - np.nan_to_num(shift, posinf=0, neginf=0) ** 2
+    return shown(rounded(mean, math.sqrt(abs(variance.max())))), shown(variance)
 
 
 def discrepancy(kernel: Kernel, other: Kernel) -> Discrepancy:
@@ -127,14 +155,17 @@ def discrepancy(kernel: Kernel, other: Kernel) -> Discrepancy:
             description=f"{found[0].description}, at {len(sound)} points y", at=None
         )
     assert worst.at is not None
-    return worst._replace(
-        description=f"{worst.description}; {contrast(kernel.at(worst.at), other.at(worst.at))}"
-    )
+    laws = _law(kernel, worst.at), _law(other, worst.at)
+    return worst._replace(description=f"{worst.description}; {contrast(*laws)}")
+
+
+def _law(kernel: Kernel, y: Array) -> Measure:
+    return (gaussian_form(kernel) or kernel).at(y)
 
 
 def _at(kernel: Kernel, other: Kernel, y: Array) -> Discrepancy:
     def measure() -> Distance:
-        a, b = kernel.at(y), other.at(y)
+        a, b = _law(kernel, y), _law(other, y)
         size, name = distance(a, b)
         centre, cov = rough_moments(a)
         blur = (
@@ -181,7 +212,7 @@ def _suspects(y: Array, gaps: Array) -> Array:
 
 def _screened(a: Kernel, b: Kernel, y: Array) -> tuple[Array, bool]:
     """A cheap sign of disagreement at each y, and whether its absence shows that they agree."""
-    first, second = moments(a, y), moments(b, y)
+    first, second = (moments(k, y) or _secant_moments(k, y) for k in (a, b))
     if first and second:
         spread = np.sqrt(np.diagonal(first[1] + second[1], axis1=1, axis2=2).max(axis=1))
         scale = np.abs(first[1]).max(axis=(1, 2), keepdims=True)
@@ -210,6 +241,28 @@ def _screened(a: Kernel, b: Kernel, y: Array) -> tuple[Array, bool]:
     offsets = levels[0] - levels[1]
     gaps = np.fmax.reduce(_excess(offsets, offsets[:, :1], blur), axis=1)
     return gaps, a.dim > 2 and np.array_equal(a.support, b.support)
+
+
+def _secant_moments(kernel: Kernel, y: Array) -> tuple[Array, Array] | None:
+    """The same as `moments`, for sampler code that could not be recorded but acts affinely."""
+    if not isinstance(kernel, StepKernel) or kernel.step.batched:
+        return None
+    count = kernel.noise_dim
+    trials = np.random.default_rng(0).standard_normal((DRAWS, count)) * np.resize(
+        [1, 3], (DRAWS, 1)
+    )
+    z = np.vstack([np.zeros(count), trials, SECANT * np.eye(count)])
+    means, covs = [], []
+    for point in y:
+        x = kernel.step.values(point[None], z)
+        root = (x[DRAWS + 1 :] - x[0]) / SECANT
+        if (
+            _excess(x[1 : DRAWS + 1], x[0] + trials @ root, np.abs(x[: DRAWS + 1]).max()) > 0
+        ).any():
+            return None
+        means.append(x[0])
+        covs.append(root.T @ root)
+    return np.array(means), np.array(covs)
 
 
 def _potential(kernel: Kernel, x: Array, y: Array) -> Array:

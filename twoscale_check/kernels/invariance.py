@@ -156,6 +156,9 @@ def _detailed_balance(kernel: Kernel, pi: Measure) -> Distance:
 
 
 def _long_run_bias(kernel: Kernel, pi: Measure) -> str:
+    code = kernel.step if isinstance(kernel, StepKernel) else kernel.potential
+    if not (code.batched or isinstance(kernel, ComposedKernel)):
+        return ""
     try:
         law = kernel.stationary()
         size, name = distance(law, pi)

@@ -13,6 +13,8 @@ from ..measures.combinations import (
     checked_measures,
     is_gaussian_mixture,
 )
+from ..measures.derived import RoundedGaussian, rounding_of
+from ..measures.functionals import ROUNDING
 from ..measures.gaussian import Gaussian
 from ..measures.measure import Measure
 from ..quadrature.region import Integral, Integrand
@@ -57,7 +59,7 @@ def iterate(kernel: Kernel, rho: Measure, steps: int) -> Measure:
     if linear := _linear_if_sound(kernel):
         linear = _repeated(linear, steps)
         if _linear_form_for(kernel, rho):
-            return _mapped(rho, linear)
+            return _mapped(rho, linear, steps)
         if is_regular(linear.cov):
             return Mixture(linear.kernel(), rho)
     if steps > MAX_STEPS:
@@ -129,12 +131,13 @@ def _linear_if_sound(kernel: Kernel) -> Linear | None:
         return None
 
 
-def _mapped(rho: Measure, linear: Linear) -> Measure:
+def _mapped(rho: Measure, linear: Linear, steps: int = 1) -> Measure:
     if isinstance(rho, FiniteMixture):
-        return FiniteMixture(rho.weights, [_mapped(m, linear) for m in rho.components])
+        return FiniteMixture(rho.weights, [_mapped(m, linear, steps) for m in rho.components])
     assert isinstance(rho, Gaussian)
     matrix, offset, cov = linear
-    return Gaussian(matrix @ rho.mean + offset, matrix @ rho.cov @ matrix.T + cov)
+    rounding = rounding_of(rho) + 2 * ROUNDING * (steps + rho.dim)
+    return RoundedGaussian(matrix @ rho.mean + offset, matrix @ rho.cov @ matrix.T + cov, rounding)
 
 
 class Mixture(Blend):

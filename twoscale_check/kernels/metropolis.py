@@ -108,7 +108,7 @@ def metropolis(
     """
     if not isinstance(proposal, Kernel) or isinstance(proposal, MetropolisKernel):
         raise TypeError(
-            f"the proposal must be a kernel with a density, such as ts.ula(V, step), not {proposal!r}"
+            f"the proposal must be a kernel with a density, like ts.ula(V, step), not {proposal!r}"
         )
     if not isinstance(target, Measure):
         target = Measure(target, proposal.dim)

@@ -11,8 +11,8 @@ from ..errors import DefinitionError, Inconclusive
 from ..evaluation import check_time
 from ..functions.base import Function
 from ..measures.blend import Conditional, Mixing, Normalised, Tabulated, line_of
-from ..measures.derived import Derived
-from ..measures.gaussian import Gaussian
+from ..measures.derived import Derived, RoundedGaussian
+from ..measures.functionals import ROUNDING
 from ..measures.measure import Measure
 from ..quadrature.panels import current_rule
 from ..quadrature.table import Table
@@ -41,7 +41,8 @@ def stationary_law(kernel: Kernel) -> Measure:
                 f"its mean is linear with spectral radius {radius:.6g}, which is not below 1"
             )
         mean = np.linalg.solve(np.eye(kernel.dim) - matrix, offset)
-        return Gaussian(mean, solve_discrete_lyapunov(matrix, cov))
+        rounding = 4 * ROUNDING * kernel.dim / (1 - radius)
+        return RoundedGaussian(mean, solve_discrete_lyapunov(matrix, cov), rounding)
     if isinstance(kernel, ComposedKernel) and kernel.gibbs_law is not None:
         return kernel.gibbs_law
     if isinstance(kernel, MetropolisKernel) and kernel.acceptance is None:
@@ -182,8 +183,7 @@ class _Window:
 
     def _matrix(self, stage: Conditional) -> Array:
         """Column j holds the chances of moving from node j to each node."""
-        points, which = self.x[:, None], np.zeros(self.x.size, dtype=int)
-        level = np.nan_to_num(stage.log_density(points, points[None], which)[0], nan=-np.inf)
+        level = stage.against(self.x[:, None])(self.x[:, None])
         inside = (self.x >= stage.support[0, 0]) & (self.x <= stage.support[0, 1])
         matrix = np.exp(level) * (self.weights * inside)[:, None]
         staying = matrix.sum(axis=0)

@@ -88,9 +88,10 @@ class StepPotential(Computed):
     def _noise(self, x: Array, y: Array) -> Array:
         """Damped Newton steps from z = 0; NaN where they do not converge."""
         step = self._step
-        self._check_folds(y[len(y) // 2].tobytes())
+        if (y == y[0]).all():
+            self._check_folds(y[0].tobytes())
         z, rows = np.zeros(x.shape), np.arange(len(x))
-        residual, trust = x - step.values(y, z), np.full(len(x), 2.0)
+        residual, trust = x - step.values(y, z), np.full(len(x), 8.0)
         found = np.full(x.shape, np.nan)
         for _ in range(NEWTON_STEPS):
             check_time()
@@ -127,7 +128,7 @@ class StepPotential(Computed):
             raise _no_density(f"at y = {y[0]} it is not one to one in its noise")
 
     def _is_past_edge(self, x: Array, y: Array) -> Array:
-        """On the line: whether x lies beyond a limit that the step approaches as the noise grows."""
+        """On the line: whether x is beyond a limit that the step nears as the noise grows."""
         z = np.tile(SATURATED, len(x))[:, None]
         far = np.sort(self._step.values(y.repeat(4, axis=0), z).reshape(-1, 4), axis=1)
         inner = np.minimum(np.abs(far[:, 2] - far[:, 1]), 1 + np.abs(far[:, 1:3]).min(axis=1))

@@ -1,6 +1,7 @@
 """A kernel's normalised density on large batches, for integration against a mixing measure."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -8,19 +9,23 @@ import numpy as np
 from ..arguments import Array
 from ..errors import Inconclusive
 from ..evaluation import per_evaluation
-from ..functions.base import Derivative
-from ..measures.blend import Conditional, landmarks, line_of
+from ..functions.base import Derivative, Function
+from ..measures.blend import Conditional, anchors, landmarks, line_of
 from ..measures.measure import Measure
+from ..quadrature.line import Line
 from ..quadrature.region import Terms
 from ..quadrature.rows import integrate_rows
-from ..quadrature.table import Noisy, Table, tabulated
+from ..quadrature.table import REACH, Table, tabulated
 from .forms import gaussian_form
 from .gaussian import GaussianKernel
 from .kernel import Kernel
 
 AGREEMENT = 1e-8
 """Normalisers found in a batch must match this closely those that a full search finds."""
-FAR = 1e12
+TABULATED_REACH = 1500.0
+"""Normalisers are found down to this depth of ρ, since each costs an integral."""
+_FAR = np.outer([-1, 1], [100.0, 1e4, 1e8, 1e12]).ravel()
+"""Fixed edges, in scales, for mass that does not move with y as it did near the bulk."""
 
 
 def transition(kernel: Kernel, rho: Measure) -> "Transition":
@@ -32,6 +37,9 @@ def transition(kernel: Kernel, rho: Measure) -> "Transition":
 class GaussianTransition(Conditional):
     def __init__(self, kernel: GaussianKernel) -> None:
         self.kernel, self.dim, self.support = kernel, kernel.dim, kernel.support
+
+    def check(self, y: Array) -> None:
+        self.kernel.at(y)
 
     def log_density(self, x: Array, y: Array, which: Array) -> tuple[Array, Array | float]:
         points, dim = y.reshape(-1, y.shape[-1]), self.dim
@@ -45,6 +53,24 @@ class GaussianTransition(Conditional):
         for i in range(dim):
             level = level - sum(whitener[index, :, i, j] * gaps[j] for j in range(i + 1)) ** 2 / 2
         return level, 0.0
+
+    def against(self, y: Array) -> Callable[[Array], Array]:
+        """With a constant covariance, one matrix product gives every pair."""
+        means = self.kernel.mean.values(y)
+        if isinstance(self.kernel.cov, Function) or self.dim == 1 or not np.isfinite(means).all():
+            return super().against(y)
+        whitener, centre = self.kernel.whitener(y)[0], np.median(means, axis=0)
+        white = whitener @ (means - centre).T
+        log_height = np.log(np.diag(whitener) / math.sqrt(2 * math.pi)).sum()
+        columns = np.vstack([white, np.ones(len(y)), log_height - (white**2).sum(axis=0) / 2])
+
+        def levels(x: Array) -> Array:
+            z = (x - centre) @ whitener.T
+            return np.asarray(
+                np.column_stack([z, -(z**2).sum(axis=1) / 2, np.ones(len(z))]) @ columns
+            )
+
+        return levels
 
     def score(self, x: Array, y: Array) -> Derivative:
         return self.kernel.score(x, y)
@@ -60,6 +86,7 @@ class GeneralTransition(Conditional):
     def __init__(self, kernel: Kernel, rho: Measure) -> None:
         self.kernel, self.rho, self.dim, self.support = kernel, rho, kernel.dim, kernel.support
         self._is_normalised = type(kernel).log_density is not Kernel.log_density
+        self.reach = REACH if self._is_normalised else TABULATED_REACH
 
     def log_density(self, x: Array, y: Array, which: Array) -> tuple[Array, Array | float]:
         shape = len(x), y.shape[1]
@@ -78,6 +105,9 @@ class GeneralTransition(Conditional):
         z_slope, z_error = self._table.slopes(y[:, 0])
         return Derivative(-slope - z_slope[:, None], error + z_error[:, None])
 
+    def check(self, y: Array) -> None:
+        _ = self.kernel.at(y).region
+
     def bulks(self, y: Array) -> tuple[Array, Array]:
         lines = [line_of(self.kernel.at(point)) for point in y]
         return np.array([line.centre for line in lines]), np.array([line.scale for line in lines])
@@ -86,36 +116,31 @@ class GeneralTransition(Conditional):
         """If the support moves with y, the y at which it is centred on x; no slope leads there."""
         if self.dim > 1:
             return super().edges(x)
-        y, centres = self._anchors
-        line, slope = line_of(self.kernel.at(y[1])), (centres[2] - centres[0]) / np.ptp(y)
+        y, line, (slope,) = self._drift
         if not slope or [line.low, line.high] == self.support[0].tolist():
             return super().edges(x)
-        return np.asarray(y[1] + (x - centres[1] + line.scale * np.array([-3, 0, 3])) / slope)
+        return np.asarray(y + (x - line.centre + line.scale * np.array([-3, 0, 3])) / slope)
 
     def x_edges(self, y: Array) -> Array:
         """For each y, panels in x that follow the mass and span the support."""
-        anchors, centres = self._anchors
-        line, (low, high) = line_of(self.kernel.at(anchors[1])), self.support[0]
-        shift = (y - anchors[1]) @ ((centres[2] - centres[0]) / np.ptp(anchors, axis=0))[:, None]
-        fixed = np.append(line.marks, line.centre + line.scale * np.array([-FAR, FAR]))
-        edges = np.hstack([landmarks(line) + shift / y.shape[1], np.tile(fixed, (len(y), 1))])
-        return np.sort(edges.clip(low, high), axis=1)
+        anchor, line, slopes = self._drift
+        moving = landmarks(line) + (y - anchor) @ slopes[:, None]
+        fixed = np.append(line.marks, line.centre + line.scale * _FAR)
+        edges = np.hstack([moving, np.tile(fixed, (len(y), 1))])
+        return np.sort(edges.clip(*self.support[0]), axis=1)
 
     @cached_property
-    def _anchors(self) -> tuple[Array, Array]:
-        """Three points y in the bulk of ρ, and the centres of their laws."""
-        steps = np.array([[-0.7], [0.0], [0.7]])
-        if self.rho.dim == 1:
-            line = line_of(self.rho)
-            y = (line.centre + line.scale * steps).clip(line.x[0], line.x[-1])
-        else:
-            mean, cov = self.rho.region.moments  # type: ignore[attr-defined]
-            y = mean + np.sqrt(np.diag(cov)) * steps
-        return y, self.bulks(y)[0]
+    def _drift(self) -> tuple[Array, Line, Array]:
+        """A y in the bulk of ρ, the law there, and how fast that law's centre moves with y."""
+        y = anchors(self.rho)
+        centres = self.bulks(y)[0]
+        slopes = np.linalg.lstsq(y[1:] - y[0], centres[1:] - centres[0])[0]
+        return y[0], line_of(self.kernel.at(y[0])), slopes
 
     def log_normalisers(self, y: Array) -> tuple[Array, Array]:
         if self.rho.dim == 1:
-            return self._table.values(y[:, 0]), self._table.errors(y[:, 0])
+            errors = self._table.errors(y[:, 0])
+            return np.where(errors < 1, self._table.values(y[:, 0]), np.nan), errors
         if self.dim > 1:
             raise Inconclusive(
                 "a kernel given by its potential can be mixed only if x or y has one dimension; "
@@ -127,12 +152,15 @@ class GeneralTransition(Conditional):
     def _table(self) -> Table:
         solve = self._one_by_one
         if self.dim == 1:
-            y = self._anchors[0]
+            y = anchors(self.rho)
             if np.abs(self._batched(y)[0] - self._one_by_one(y)[0]).max() < AGREEMENT:
                 solve = self._batched
         line = line_of(self.rho)
-        normalisers: Noisy = lambda y: solve(y[:, None])  # noqa: E731
-        return tabulated(normalisers, landmarks(line), lambda y: np.interp(y, line.x, line.depth))
+        return tabulated(
+            lambda y: solve(y[:, None]),
+            landmarks(line, self.reach),
+            lambda y: np.interp(y, line.x, line.depth),
+        )
 
     def _one_by_one(self, y: Array) -> tuple[Array, Array]:
         totals = [self.kernel.at(point).log_normaliser for point in y]

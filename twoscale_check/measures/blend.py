@@ -7,19 +7,21 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp
 
 from ..arguments import Array
-from ..errors import DefinitionError, Inconclusive
-from ..evaluation import check_time, independently, per_evaluation
+from ..errors import Inconclusive
+from ..evaluation import check_time, independently, is_independent, per_evaluation
 from ..functions.base import Derivative
+from ..quadrature.ends import IRRELEVANT
 from ..quadrature.estimate import Estimate
+from ..quadrature.frame import Rule
 from ..quadrature.line import BULK_DEPTH, Line
 from ..quadrature.locate import locate
 from ..quadrature.region import Region, Terms
 from ..quadrature.rows import RowIntegrals, integrate_rows
 from ..quadrature.table import REACH, Table, ladder, reach, tabulated
 from .derived import Computed, Derived, log_density_with_error
+from .gaussian import Gaussian
 from .measure import Measure
 
 LOST_MASS = 1e-6
@@ -27,7 +29,8 @@ LOST_MASS = 1e-6
 CUT_OFF = 25.0
 """At the end of the range of y, the integrand must be this far below its integral, in logarithm."""
 ROWS_AT_ONCE = 1000
-PAIRS_AT_ONCE = 1_000_000
+PAIRS_AT_ONCE = 100_000
+CLOUD_CUT = 1e-12
 Weights = Callable[[Array], Derivative]
 
 
@@ -36,6 +39,8 @@ class Conditional(ABC):
 
     dim: int
     support: Array
+    reach = REACH
+    """How far below its peak the mixing density is followed."""
 
     @abstractmethod
     def log_density(self, x: Array, y: Array, which: Array) -> tuple[Array, Array | float]:
@@ -47,9 +52,22 @@ class Conditional(ABC):
         level, error = self.log_density(x, y[:, None], np.arange(len(y)))
         return level[:, 0], np.ravel(error)
 
+    def against(self, y: Array) -> Callable[[Array], Array]:
+        """The function that gives log p(x[i] | y[j]) for every pair, never NaN."""
+
+        def levels(x: Array) -> Array:
+            return np.asarray(
+                np.fmax(self.log_density(x, y[None], np.zeros(len(x), dtype=int))[0], -np.inf)
+            )
+
+        return levels
+
     @abstractmethod
     def bulks(self, y: Array) -> tuple[Array, Array]:
         """For x on the line: a centre and a scale of its law at each y."""
+
+    def check(self, y: Array) -> None:  # noqa: B027
+        """Raise DefinitionError if there is no law at this y."""
 
     def edges(self, x: Array) -> Array:
         """For y on the line: where panels in y should end, in one row for each x."""
@@ -62,9 +80,27 @@ def line_of(measure: Measure) -> Line:
     return line
 
 
-def landmarks(line: Line) -> Array:
+def bulk_of(measure: Measure) -> tuple[Array, Array]:
+    """A centre and a covariance that give the place and size of a measure with a density."""
+    if isinstance(measure, Gaussian):
+        return measure.mean, measure.cov
+    if measure.dim == 1:
+        line = line_of(measure)
+        return np.array([line.centre]), np.array([[line.scale**2]])
+    region: Any = measure.region
+    return region.moments  # type: ignore[no-any-return]
+
+
+def anchors(measure: Measure) -> Array:
+    """The centre of the bulk, then points on either side of it along each axis."""
+    centre, cov = bulk_of(measure)
+    steps = 0.7 * np.linalg.cholesky(cov).T
+    return np.asarray((centre + np.vstack([0 * centre, -steps, steps])).clip(*measure.support.T))
+
+
+def landmarks(line: Line, depth: float = REACH) -> Array:
     """Edges that span a density's whole reach and end at each of its features."""
-    kept = np.flatnonzero(line.depth < 2 * REACH)
+    kept = np.flatnonzero(line.depth < 1.5 * depth)
     low, high = line.x[max(kept[0] - 1, 0)], line.x[min(kept[-1] + 1, line.x.size - 1)]
     low, high = (
         end.at if end.kind != "open" and sample in line.x[[0, -1]] else sample
@@ -80,12 +116,15 @@ class Mixing:
     def __init__(self, conditional: Conditional, rho: Measure) -> None:
         self.conditional, self.rho = conditional, rho
 
-    def log_density(self, x: Array) -> tuple[Array, Array]:
+    def log_density(self, x: Array, with_error: bool = True) -> tuple[Array, Array]:
         """The logarithm of the integral and its error; NaN where the range of y is too short."""
         with np.errstate(all="ignore"):
-            values, errors = self._integrals(x, None).logarithms()
+            values, errors = self._integrals(x, None, with_error).logarithms()
             if self.rho.dim == 1:
-                values[self._at_open_ends(x) > values - CUT_OFF] = np.nan
+                short = self._at_open_ends(x) > values - CUT_OFF
+                # A chain's tables would shrink at every step if their deepest values were dropped.
+                values[short & (values > -IRRELEVANT)] = np.nan
+                errors[short] = np.abs(values[short])
         return values, errors
 
     def posterior_mean(self, x: Array, weights: Weights) -> Derivative:
@@ -96,12 +135,17 @@ class Mixing:
             mean = value[1:] * unit
             return Derivative(mean.T, (error[1:] * unit + np.abs(mean) * error[0] / value[0]).T)
 
-    def _integrals(self, x: Array, weights: Weights | None) -> RowIntegrals:
-        solve, size = self._over_line, ROWS_AT_ONCE
-        if self.rho.dim > 1:
-            solve, size = self._over_cloud, max(PAIRS_AT_ONCE // len(self._clouds[1].weights), 1)
-        parts = [solve(x[start : start + size], weights) for start in range(0, len(x), size)]
-        return RowIntegrals(*np.concatenate(parts, axis=-1))
+    def _integrals(
+        self, x: Array, weights: Weights | None, with_error: bool = True
+    ) -> RowIntegrals:
+        if self.rho.dim == 1:
+            return _in_chunks(lambda some: self._over_line(some, weights), x, ROWS_AT_ONCE)
+        found = self._over_cloud(self._cloud, x, weights)
+        if not with_error:
+            return found
+        other = self._over_cloud(self._other_cloud, x, weights)
+        gap = found.value - other.value * np.exp(np.minimum(other.log_scale - found.log_scale, 1.0))
+        return found._replace(error=2 * np.abs(gap))
 
     def _over_line(self, x: Array, weights: Weights | None) -> RowIntegrals:
         shared = np.broadcast_to(self._edges, (len(x), self._edges.size))
@@ -113,7 +157,7 @@ class Mixing:
             _, first, which = np.unique(keys, return_index=True, return_inverse=True)
             return self._terms(x[row], nodes[first, :, None], which, weights)
 
-        return integrate_rows(np.sort(np.hstack([shared, own]), axis=1), terms)
+        return integrate_rows(np.sort(np.hstack([shared, own]), axis=1), terms, graded=True)
 
     def _terms(self, x: Array, y: Array, which: Array, weights: Weights | None) -> Terms:
         points = y.reshape(-1, y.shape[-1])
@@ -123,9 +167,9 @@ class Mixing:
         level, error = self.conditional.log_density(x, y, which)
         level = level + prior[which]
         if np.isnan(level).any():
-            self._reject_undefined(y[which][np.isnan(level)])
+            self._reject_undefined(y, which, np.isnan(level))
             level[np.isnan(level)] = -np.inf
-        noise = np.expm1(np.minimum(prior_error, 50.0))[which] + error
+        noise = np.minimum(prior_error, 1.0)[which] + error
         if weights is None:
             return Terms(level, 1.0, noise)
         value, slack = weights(points)
@@ -135,16 +179,15 @@ class Mixing:
         )
         return Terms(level, factor, slack + np.abs(factor) * noise)
 
-    def _reject_undefined(self, y: Array) -> None:
-        region: Any = self.rho.region
-        y = np.unique(y, axis=0)
-        levels = np.nan_to_num(self.rho.log_density(y), nan=-np.inf)
-        bulk = np.array([[region.centre]]) if self.rho.dim == 1 else region.moments[0][None]
-        if levels.max() > self.rho.log_density(bulk)[0] - BULK_DEPTH / 2:
-            raise DefinitionError(
-                f"the kernel cannot be evaluated at y = {y[levels.argmax()]}, where the mixing "
-                "measure has mass; give that measure a support on which the kernel is defined"
-            )
+    def _reject_undefined(self, y: Array, which: Array, failed: Array) -> None:
+        """Far out, NaN is overflow. If it fills a y in the bulk, let the law there say why."""
+        sound = np.zeros(y.shape[:2], dtype=bool)
+        np.logical_or.at(sound, which, ~failed)
+        if not sound.all():
+            suspects = y[~sound]
+            levels = np.nan_to_num(self.rho.log_density(suspects), nan=-np.inf)
+            if levels.max() > self.rho.log_density(bulk_of(self.rho)[0][None])[0] - BULK_DEPTH / 2:
+                self.conditional.check(suspects[levels.argmax()])
 
     def _at_open_ends(self, x: Array) -> Array:
         """The level of the integrand where the range of y stops short of ρ's support."""
@@ -158,32 +201,44 @@ class Mixing:
 
     @cached_property
     def _edges(self) -> Array:
-        return landmarks(line_of(self.rho))
+        return landmarks(line_of(self.rho), self.conditional.reach)
 
     @cached_property
-    def _clouds(self) -> tuple[Any, Any]:
-        """Two fixed rules for ρ in several dimensions, whose difference is the error."""
-        region: Any = self.rho.region
-        with independently():
-            other: Any = self.rho.region
-            return region.rule, other.rule
+    def _cloud(self) -> Rule:
+        """A fixed rule for ρ in several dimensions."""
+        return _rule_of(self.rho).heaviest(CLOUD_CUT)
 
-    def _over_cloud(self, x: Array, weights: Weights | None) -> RowIntegrals:
-        check_time()
-        sums = []
-        for y, mass in self._clouds:
-            level = self.conditional.log_density(x, y[None], np.zeros(len(x), dtype=int))[0]
-            level = np.nan_to_num(level, nan=-np.inf, neginf=-np.inf) + np.log(mass)
-            total = logsumexp(level, axis=1)
-            means = (
-                np.exp(level - total[:, None]) @ weights(y).value
-                if weights
-                else np.empty((len(x), 0))
-            )
-            sums.append((total, np.vstack([np.ones(len(x)), means.T])))
-        (other_total, other), (total, value) = sums
-        error = 2 * np.abs(value - other * np.exp(other_total - total))
-        return RowIntegrals(np.broadcast_to(total, value.shape), value, error)
+    @cached_property
+    def _other_cloud(self) -> Rule:
+        """Another, on other nodes and further out. Their difference is the error."""
+        with independently(not is_independent()):
+            return _rule_of(self.rho).heaviest(CLOUD_CUT / 100)
+
+    def _over_cloud(self, cloud: Rule, x: Array, weights: Weights | None) -> RowIntegrals:
+        levels, log_mass = self.conditional.against(cloud.points), np.log(cloud.weights)
+        factors = np.ones((len(log_mass), 1))
+        if weights:
+            factors = np.hstack([factors, weights(cloud.points).value])
+
+        def sums(some: Array) -> RowIntegrals:
+            check_time()
+            level = levels(some)
+            level += log_mass
+            top = np.nan_to_num(level.max(axis=1, keepdims=True))
+            level -= top
+            value = (np.exp(level, out=level) @ factors).T
+            return RowIntegrals(np.broadcast_to(top.T, value.shape), value, 0 * value)
+
+        return _in_chunks(sums, x, max(PAIRS_AT_ONCE // len(log_mass), 1))
+
+
+def _rule_of(measure: Measure) -> Rule:
+    return measure.region.rule  # type: ignore[attr-defined,no-any-return]
+
+
+def _in_chunks(solve: Callable[[Array], RowIntegrals], x: Array, size: int) -> RowIntegrals:
+    parts = [solve(x[start : start + size]) for start in range(0, len(x), size)]
+    return RowIntegrals(*np.concatenate(parts, axis=-1))
 
 
 class Tabulated(Computed):
@@ -230,19 +285,12 @@ class _Untabulated(Computed):
 
     def __init__(self, blend: "Blend", dim: int) -> None:
         self._blend, self.dims = blend, (dim,)
-        self._last: tuple[Mixing, Array, tuple[Array, Array]] | None = None
-
-    def _evaluated(self, x: Array) -> tuple[Array, Array]:
-        mixing, last = self._blend.integrals, self._last
-        if last is None or last[0] is not mixing or not np.array_equal(last[1], x):
-            self._last = last = mixing, x.copy(), mixing.log_density(x)
-        return last[2]
 
     def values(self, *points: Array) -> Array:
-        return -self._evaluated(points[0])[0]
+        return -self._blend.integrals.log_density(points[0], with_error=False)[0]
 
     def error(self, *points: Array) -> Array:
-        return self._evaluated(points[0])[1]
+        return self._blend.integrals.log_density(points[0])[1]
 
 
 class Normalised(Derived):
@@ -254,8 +302,8 @@ class Normalised(Derived):
         total = region.log_normaliser
         if abs(total.value) > LOST_MASS + (total.error if near else 10 * total.error + 1e-3):
             raise Inconclusive(
-                f"the density of {self!r} could not be computed: its mass came out as "
-                f"{math.exp(total.value):.7g}, not 1"
+                f"the density of {self!r} could not be computed: the logarithm of its mass came "
+                f"out as {total.value:.3g}, not 0"
             )
         return region
 
@@ -291,23 +339,23 @@ class Blend(Normalised):
         def log_density(x: Array) -> tuple[Array, Array]:
             return self.integrals.log_density(x[:, None])
 
+        chain = [self.mixing]
+        while isinstance(chain[-1], Blend):
+            chain.append(chain[-1].mixing)
+        for earlier in reversed(chain):
+            _ = earlier.region  # In order, since a long chain would exhaust the stack.
         centre, scale, hints = self._layout()
-        low, high = reach(log_density, centre, scale, self.support[0], hints)
+        low, high = reach(
+            log_density, (centre, scale), self.support[0], hints, self.conditional.reach
+        )
         edges = np.union1d(ladder(centre, scale, low, high), hints[(hints > low) & (hints < high)])
         return tabulated(log_density, edges), (centre, scale)
 
     def _layout(self) -> tuple[float, float, Array]:
         """A centre and a scale for x, and the places where other modes may be."""
         region: Any = self.mixing.region
-        if self.mixing.dim == 1:
-            around = region.centre + region.scale * np.array([[0.0], [-0.7], [0.7]])
-            around, modes = around.clip(region.x[0], region.x[-1]), region.modes[:, None]
-        else:
-            steps = 0.7 * np.linalg.cholesky(region.moments[1]).T
-            around, modes = (
-                region.moments[0] + np.vstack([0 * steps[0], steps, -steps]),
-                region.peaks.points,
-            )
+        around = anchors(self.mixing)
+        modes = region.modes[:, None] if self.mixing.dim == 1 else region.peaks.points
         modes = modes if len(modes) > 1 else modes[:0]
         centres, scales = self.conditional.bulks(np.vstack([around, modes]))
         spread = np.ptp(centres[: len(around)]) / 1.4

@@ -17,7 +17,15 @@ from ..quadrature.estimate import Estimate
 from ..quadrature.locate import locate
 from ..quadrature.region import Integral, Integrand, Region
 from .blend import Blend, Conditional, landmarks, line_of
-from .derived import Computed, Derived, log_density_with_error, potential_error, summed
+from .derived import (
+    Computed,
+    Derived,
+    RoundedGaussian,
+    log_density_with_error,
+    potential_error,
+    rounding_of,
+    summed,
+)
 from .gaussian import Gaussian
 from .measure import Measure
 
@@ -113,7 +121,9 @@ def product(*measures: Measure) -> Measure:
     gaussians = [factor for factor in factors if isinstance(factor, Gaussian)]
     if len(gaussians) == len(factors):
         means, covs = [m.mean for m in gaussians], [m.cov for m in gaussians]
-        return Gaussian(np.concatenate(means), block_diag(*covs))
+        return RoundedGaussian(
+            np.concatenate(means), block_diag(*covs), max(map(rounding_of, gaussians))
+        )
     return Product(*factors) if len(factors) > 1 else factors[0]
 
 
@@ -179,7 +189,10 @@ class _Superposed(Computed):
         return Derivative(value, error)
 
     def error(self, *points: Array) -> Array | float:
-        if all(isinstance(m, Gaussian) for _, m in self._parts):
+        if not any(
+            isinstance(m.potential, Computed) or m.log_normaliser.error > 1e-14
+            for _, m in self._parts
+        ):
             return 0.0
         errors = [log_density_with_error(m, points[0])[1] for _, m in self._parts]
         return np.asarray((self._shares(points[0]) * errors).sum(axis=0))
@@ -302,7 +315,7 @@ def convolve(a: Measure, b: Measure) -> Measure:
     """The law of the sum of independent draws from a and b."""
     checked_measures((a, b), "convolve")
     if isinstance(a, Gaussian) and isinstance(b, Gaussian):
-        return Gaussian(a.mean + b.mean, a.cov + b.cov)
+        return RoundedGaussian(a.mean + b.mean, a.cov + b.cov, rounding_of(a, b))
     for mixed, other in ((a, b), (b, a)):
         if is_gaussian_mixture(mixed) and (
             isinstance(other, Gaussian) or is_gaussian_mixture(other)

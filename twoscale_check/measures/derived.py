@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..arguments import Array
+from ..evaluation import is_independent
 from ..functions.base import Derivative, Function
 from ..functions.differences import difference_gradient
 from ..quadrature.region import Integral, Integrand, Terms
 from .functionals import ROUNDING
+from .gaussian import Gaussian, GaussianPotential
 from .measure import Measure
 
 
@@ -35,6 +37,8 @@ def potential_error(potential: Function, *points: Array) -> Array | float:
 def log_density_with_error(measure: Measure, points: Array) -> tuple[Array, Array]:
     values, normaliser = measure.log_density(points), measure.log_normaliser
     error = ROUNDING * (np.abs(values) + abs(normaliser.value) + 1) + normaliser.error
+    if is_independent():
+        error = error + measure.potential.rounding(np.clip(points, *measure.support.T))
     return values, np.where(
         np.isfinite(values), error + potential_error(measure.potential, points), 0.0
     )
@@ -67,3 +71,26 @@ def summed(integrals: Sequence[Integral]) -> Integral:
         part._replace(log_scale=min(part.log_scale - top, 0.0)).estimate() for part in integrals
     ]
     return Integral(top, sum(parts[1:], parts[0]))
+
+
+class _Blurred(GaussianPotential, Computed):
+    rounding = 0.0
+
+    def error(self, *points: Array) -> Array:
+        radius = np.sqrt(2 * self.values(*points))
+        remoteness = np.linalg.norm(np.abs(self.whitener) @ np.abs(self.mean))
+        return np.asarray(self.rounding * (len(self.mean) + radius * (radius + remoteness)))
+
+
+class RoundedGaussian(Derived, Gaussian):
+    """A Gaussian whose mean and covariance were computed, with the relative error `rounding`."""
+
+    def __init__(self, mean: Array, cov: Array, rounding: float) -> None:
+        super().__init__(mean, (cov + cov.T) / 2)
+        self.potential = blurred = _Blurred(self.mean, self.cov)
+        self.rounding = blurred.rounding = rounding
+
+
+def rounding_of(*laws: Gaussian) -> float:
+    """The relative error in the parameters, which for plain floats is that of the last bits."""
+    return sum(law.rounding if isinstance(law, RoundedGaussian) else ROUNDING for law in laws)

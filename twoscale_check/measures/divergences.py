@@ -41,7 +41,7 @@ FLAT = 1e-3
 def tv(a: Measure, b: Measure) -> Estimate:
     """Total variation: half the L¹ distance between the densities."""
     checked_measures((a, b), "tv")
-    if isinstance(a, Gaussian) and isinstance(b, Gaussian) and np.array_equal(a.cov, b.cov):
+    if isinstance(a, Gaussian) and isinstance(b, Gaussian) and GaussianPair(a, b).same_cov:
         return GaussianPair(a, b).tv()
 
     def terms(both: Densities) -> Terms:
@@ -86,7 +86,7 @@ def fisher(a: Measure, b: Measure) -> Estimate:
         return sum((fisher(*pair) for pair in factors), Estimate(0.0))
 
     def terms(points: Array) -> Terms:
-        dominated(densities(a, b, points), b)
+        dominated(densities(a, b, points), a, b)
         (first, first_error), (second, second_error) = a.score(points), b.score(points)
         error = first_error + second_error + ROUNDING * (np.abs(first) + np.abs(second))
         return squared_norm_terms(first - second, error)
@@ -117,7 +117,7 @@ def _renyi(a: Measure, b: Measure, order: float) -> Estimate:
         return sum((_renyi(*pair, order) for pair in factors), Estimate(0.0))
 
     def terms(both: Densities) -> Terms:
-        return _power_terms(dominated(both, b) if order >= 1 else both, order)
+        return _power_terms(dominated(both, a, b) if order >= 1 else both, order)
 
     try:
         if order >= 1:
@@ -175,8 +175,8 @@ def _general_divergence(a: Measure, b: Measure, phi: Phi) -> Estimate:
     above, below = _continuation(scaled, 1), _continuation(scaled, -1)
 
     def terms(both: Densities) -> Terms:
-        both = dominated(both, b) if above[0] else both
-        both = dominated(both.swapped(), a).swapped() if below[0] else both
+        both = dominated(both, a, b) if above[0] else both
+        both = dominated(both.swapped(), b, a).swapped() if below[0] else both
         r = np.clip(both.log_ratio, -LARGEST_LOG_RATIO, LARGEST_LOG_RATIO)
         beyond = np.minimum(np.abs(both.log_ratio - r), 1e100)
         slope, curvature = np.where(r > 0, np.c_[list(above)], np.c_[list(below)])

@@ -9,18 +9,19 @@ import numpy as np
 
 from ..arguments import Array
 from ..errors import DefinitionError
-from ..evaluation import overridable
+from ..evaluation import is_independent, overridable
 from ..functions.phi import EPSILON, SQUARE, TINY, XLOGX, Phi, checked_phi
 from ..functions.user import as_function
 from ..quadrature.estimate import Estimate
+from ..quadrature.jumps import abrupt_changes
 from ..quadrature.region import Integral, Integrand, Terms
 
 ROUNDING = 4 * EPSILON
 """The relative error allowed for in each value of a user's function."""
 NEGLIGIBLE_MASS = 1e-15
 """A function may leave its domain with this probability, as 1 + x/100 does under a Gaussian."""
-ONE_PASS_ACCURACY = 1e-11
-"""E f² - (E f)² is kept when it has this relative accuracy, which saves the centred pass."""
+UNCENTRED = (0.95, 0.3)
+"""While (E f)² / E f² is below this, on the line and above it, a variance needs no second pass."""
 
 
 class Functionals(ABC):
@@ -33,6 +34,10 @@ class Functionals(ABC):
         self, integrand: Integrand, breaks: Sequence[float] = (), others: Sequence[Any] = ()
     ) -> list[Integral]:
         """The expectation of each term."""
+
+    @abstractmethod
+    def log_density(self, points: Array) -> Array:
+        """Normalised, on a batch."""
 
     @overridable
     def expect(self, f: Callable[..., Any]) -> Estimate:
@@ -56,7 +61,7 @@ class Functionals(ABC):
 
     @overridable
     def energy(self, f: Callable[..., Any], phi: Phi | None = None) -> Estimate:
-        """E|∇f|², or E[Φ''(f) |∇f|²] if Φ is given."""
+        """E|∇f|², or E[Φ''(f) |∇f|²] if Φ is given. On the line, a jump makes it infinite."""
         observable = _Observable(self, f, SQUARE if phi is None else checked_phi(phi))
         return observable.energy(weighted=phi is not None)
 
@@ -70,21 +75,20 @@ class _Observable:
         self._strays: list[Array] = []
 
     def mean(self) -> Estimate:
-        return self._expectations(lambda points: _linear_terms(self._values(points)))[0]
+        return self._expectations(lambda points: _offset_terms(*self._values(points), 0.0, 1))[0]
 
     def entropy(self) -> Estimate:
         """E B(f, c) - B(E f, c), with B the Bregman divergence: at c = E f nothing cancels."""
         if self.phi.power == 2:
             mean, square = self._moments_about(0.0)
-            variance = square - mean**2
-            if variance.error <= ONE_PASS_ACCURACY * variance.value < math.inf:
-                return variance
+            if mean.value * mean.value < UNCENTRED[self.measure.dim > 1] * square.value < math.inf:
+                return square - mean * mean
         else:
             mean = self.mean()
         if not math.isfinite(mean.value):
             if self.phi.power is None or math.isnan(mean.value):
                 return Estimate(math.nan, doubt=mean.doubt or "the function has no finite mean")
-            return abs(mean)
+            return Estimate(math.inf, doubt=mean.doubt, lower=0.0)
         centre = float(np.clip(mean.value, *self.phi.domain))
         offset, spread = self._moments_about(centre)
         shifts = np.array([offset.value, offset.lower, offset.upper])
@@ -96,42 +100,62 @@ class _Observable:
         return entropy
 
     def energy(self, weighted: bool) -> Estimate:
+        seen: list[tuple[Array, Array]] = []
+
         def terms(points: Array) -> Terms:
-            squares = squared_norm_terms(*self.f.gradient(points))
+            gradient = self.f.gradient(points)
+            seen.append((points, gradient.value))
+            squares = squared_norm_terms(*gradient)
             if not weighted:
                 return squares
-            second = self.phi.second(self._values(points))
+            second = self.phi.second(self._values(points)[0])
             # Φ'' may be infinite at an end of its domain, where f is flat almost everywhere.
             second = np.where(np.isinf(second), 0.0, second)
             log_weight = squares.log_weight + np.log(np.abs(second))
             return Terms(log_weight, squares.factor * np.sign(second), squares.noise)
 
-        return self._expectations(terms)[0]
+        (energy,) = self._expectations(terms)
+        if self.measure.dim > 1 or energy.value == math.inf:
+            return energy
+        jumps, steps = abrupt_changes(self.f.values, seen)
+        if jumps.size and self._has_mass_around(jumps):
+            return Estimate(math.inf, lower=energy.lower)
+        return self._expectations(terms, tuple(steps))[0] if steps.size else energy
+
+    def _has_mass_around(self, intervals: Array) -> bool:
+        """Whether the density is positive at both ends of any of them, and has not underflowed."""
+        levels = self.measure.log_density(intervals.reshape(-1, 1)).reshape(-1, 2)
+        return bool((levels > math.log(TINY)).all(axis=1).any())
 
     def _moments_about(self, centre: float) -> list[Estimate]:
         """E[f - c] and E B(f, c)."""
 
         def terms(points: Array) -> Terms:
-            values = self._values(points)
-            return stacked(_linear_terms(values, centre), bregman_terms(self.phi, values, centre))
+            values, rounding = self._values(points)
+            if self.phi.power == 2:
+                return _offset_terms(values, rounding, centre, 2)
+            linear = _offset_terms(values, rounding, centre, 1)
+            return stacked(linear, bregman_terms(self.phi, values, centre, rounding))
 
         return self._expectations(terms)
 
-    def _values(self, points: Array) -> Array:
+    def _values(self, points: Array) -> tuple[Array, Array | float]:
+        """f, moved into the domain of Φ, and any rounding from cancellation inside it."""
         values = self.f.values(points)
+        rounding = self.f.rounding(points) if is_independent() else 0.0
         stray = self._is_stray(values)
         if not stray.any():
-            return values
+            return values, rounding
         self._strays.append(points[stray])
-        return np.asarray(np.clip(values, *self.phi.domain))
+        return np.clip(values, *self.phi.domain), rounding
 
     def _is_stray(self, values: Array) -> Array:
         low, high = self.phi.domain
         return ~((values >= low) & (values <= high))
 
-    def _expectations(self, integrand: Integrand) -> list[Estimate]:
+    def _expectations(self, integrand: Integrand, breaks: Sequence[float] = ()) -> list[Estimate]:
         with np.errstate(all="ignore"):
-            integrals = self.measure.integrate(integrand, self.f.breaks)
+            integrals = self.measure.integrate(integrand, (*self.f.breaks, *breaks))
             if self._strays:
                 self._reject_strays()
         return [integral.estimate() for integral in integrals]
@@ -179,22 +203,29 @@ def squared_norm_terms(vectors: Array, error: Array | float) -> Terms:
     return Terms(2 * np.log(scale[:, 0]), square, noise)
 
 
-def bregman_terms(
-    phi: Phi, t: Array, c: Array | float, rounding: Array | float = ROUNDING
-) -> Terms:
-    """B(t, c) for t with the relative error `rounding`; rescaled if Φ allows, not to overflow."""
+def bregman_terms(phi: Phi, t: Array, c: Array | float, error: Array | float = 0.0) -> Terms:
+    """B(t, c) for t known to within `error`; rescaled, if Φ allows, so as not to overflow."""
     log_weight: Array | float = 0.0
+    slack = error + ROUNDING * np.abs(t)
     if phi.power is not None:
         scale = np.maximum(np.maximum(np.abs(t), np.abs(c)), TINY)
-        t, c, log_weight = t / scale, c / scale, phi.power * np.log(scale)
+        t, c, slack, log_weight = t / scale, c / scale, slack / scale, phi.power * np.log(scale)
         if phi.power < 2:
             c = np.maximum(c, TINY)
-    value, error = phi.bregman_with_error(t, c)
-    slack = rounding * np.abs(t)
+    value, noise = phi.bregman_with_error(t, c)
     wobble = slack * (np.abs(phi.first(t) - phi.first(c)) + slack * np.abs(phi.second(t)))
-    return Terms(log_weight, value, error + np.where(np.isfinite(wobble), wobble, 0.0))
+    return Terms(log_weight, value, noise + np.where(np.isfinite(wobble), wobble, 0.0))
 
 
-def _linear_terms(values: Array, centre: float = 0.0) -> Terms:
+def _offset_terms(values: Array, error: Array | float, centre: float, degree: int) -> Terms:
+    """values - centre, and below it its square if the degree is 2."""
     scale = np.maximum(np.abs(values), max(abs(centre), TINY))
-    return Terms(np.log(scale), (values - centre) / scale, ROUNDING)
+    log_scale, offset, slack = np.log(scale), (values - centre) / scale, ROUNDING + error / scale
+    if degree == 1:
+        return Terms(log_scale, offset, slack)
+    noise = slack * (2 * np.abs(offset) + slack)
+    return Terms(
+        np.array([log_scale, 2 * log_scale]),
+        np.array([offset, offset**2]),
+        np.array([slack, noise]),
+    )

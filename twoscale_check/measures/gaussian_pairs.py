@@ -10,6 +10,7 @@ from scipy.linalg import solve_triangular
 from ..arguments import Array
 from ..functions.phi import EPSILON, XLOGX
 from ..quadrature.estimate import Estimate
+from .derived import rounding_of
 from .gaussian import Gaussian
 
 
@@ -18,7 +19,10 @@ class GaussianPair:
 
     def __init__(self, a: Gaussian, b: Gaussian) -> None:
         self.a, self.b = a, b
-        self.same_cov = np.array_equal(a.cov, b.cov)
+        self._blur = rounding_of(a, b)
+        spread = np.sqrt(np.diag(b.cov))
+        self.same_cov = bool((np.abs(a.cov - b.cov) <= self._blur * np.outer(spread, spread)).all())
+        self._size = math.hypot(*a.mean, *b.mean, *spread)
 
     def kl(self) -> Estimate:
         return self.renyi(1.0)
@@ -46,7 +50,8 @@ class GaussianPair:
         stretch = solve_triangular(a.cholesky, a.cov - b.cov, lower=True).T
         whitened = self._whitened(np.column_stack([a.mean - b.mean, stretch]))
         value = np.sum(solve_triangular(b.cholesky.T, whitened) ** 2)
-        return Estimate(value, 4 * self._rounding * value)
+        slack = self._blur * self._size * np.linalg.norm(self._whitened(np.eye(a.dim))) ** 2
+        return Estimate(value, 4 * self._rounding * value + slack * (2 * math.sqrt(value) + slack))
 
     def w1(self) -> Estimate:
         """For equal covariances, or one dimension: E|Δmean + Δσ Z|."""
@@ -56,7 +61,7 @@ class GaussianPair:
         if stretch:
             z = min(shift / stretch, 40.0) / math.sqrt(2)
             value = shift * math.erf(z) + stretch * math.sqrt(2 / math.pi) * math.exp(-(z**2))
-        return Estimate(value, 8 * EPSILON * value)
+        return Estimate(value, 8 * EPSILON * value + self._blur * self._size)
 
     def w2(self) -> Estimate:
         a, b = self.a, self.b
@@ -68,7 +73,7 @@ class GaussianPair:
             stretch = float(np.linalg.norm(a.cholesky - b.cholesky @ left @ right))
             error = self._rounding * math.sqrt(np.trace(a.cov + b.cov))
         value = math.hypot(stretch, *(a.mean - b.mean))
-        return Estimate(value, error + 8 * EPSILON * value)
+        return Estimate(value, error + 8 * EPSILON * value + self._blur * self._size)
 
     def _spread_gap(self) -> float:
         first, second = self.a.cov.item(), self.b.cov.item()
@@ -103,12 +108,19 @@ class GaussianPair:
         ratio, excess, shift = self._frame
         largest = np.abs(excess).max()
         slack = self._rounding * (largest if largest < 0.5 else np.sqrt(ratio * ratio.max()))
+        slack = slack + self._blur * self._rounding / (8 * EPSILON) * np.maximum(ratio, 1.0) * (
+            ratio > 0.5
+        )
+        remoteness = np.abs(self._whitened(np.diag(np.abs(self.a.mean) + np.abs(self.b.mean)))).sum(
+            axis=1
+        )
+        shift_slack = self._rounding * np.abs(shift) + self._blur * (np.linalg.norm(remoteness) + 1)
         values = []
         for sign in (0, -1, 1):
-            move = np.sign(excess) * np.maximum(sign * slack, -np.abs(excess))
+            move = np.copysign(1, excess) * np.maximum(sign * slack, -np.abs(excess))
             moved = np.maximum(ratio + move, ratio * EPSILON), excess + move
             with np.errstate(all="ignore"):
-                values.append(formula(*moved, shift * (1 + sign * self._rounding)))
+                values.append(formula(*moved, np.maximum(np.abs(shift) + sign * shift_slack, 0)))
         value, low, high = values[0], min(values), max(values)
         if value == math.inf:
             return Estimate(value, lower=low)

@@ -7,14 +7,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arguments import Array
+from ..errors import Inconclusive
+from ..quadrature.ends import IRRELEVANT
 from ..quadrature.estimate import Estimate
 from ..quadrature.region import Integral, Terms
+from .blend import bulk_of, line_of
 from .derived import log_density_with_error, summed
 from .measure import Measure
 from .quantiles import distribution
 
 EDGE_STEPS = np.array([1e-9, 1e-6, 1e-3])
 """How far past the end of one support, relative to its scale, the other density is looked at."""
+UNSEEN = 30.0
+"""A density this far below its bulk, in logarithm, has no mass to speak of."""
 ROOT_ZOOMS = 2
 """A root only places the end of a panel, so its error enters an integral squared."""
 _SECTIONS = np.linspace(0, 1, 65)
@@ -47,7 +52,8 @@ class Singular(Exception):
 def densities(a: Measure, b: Measure, points: Array) -> Densities:
     log_p, p_error = log_density_with_error(a, points)
     log_q, q_error = log_density_with_error(b, points)
-    return Densities(points, log_p, log_q, p_error + q_error)
+    # A density that cannot be evaluated any more has all but vanished; see `dominated`.
+    return Densities(points, np.fmax(log_p, -np.inf), np.fmax(log_q, -np.inf), p_error + q_error)
 
 
 def integrate_pair(
@@ -82,17 +88,26 @@ def integrate_pair(
     return total._replace(scaled=total.scaled + Estimate(0.0, doubt=doubt)) if doubt else total
 
 
-def dominated(both: Densities, b: Measure) -> Densities:
-    """Raise `Singular` if p > 0 = q on some of the points. A zero of q by overflow becomes NaN."""
+def dominated(both: Densities, a: Measure, b: Measure) -> Densities:
+    """For terms that grow with p/q: raise `Singular` if p > 0 = q on some of the points.
+
+    Where q only could not be evaluated, it becomes NaN, unless p has mass there.
+    """
     alone = (both.log_q == -np.inf) & (both.log_p > -np.inf)
     if not alone.any():
         return both
-    points = np.unique(both.points[alone & (both.noise < 1)], axis=0)
-    likeliest = both.points[alone][np.argmax(both.log_p[alone])]
-    outside = ((likeliest <= b.support[:, 0]) | (likeliest >= b.support[:, 1])).any()
-    if not outside and b.potential.fault(likeliest):
+    row = np.flatnonzero(alone)[both.log_p[alone].argmax()]
+    likeliest = both.points[row]
+    is_inside = ((likeliest > b.support[:, 0]) & (likeliest < b.support[:, 1])).all()
+    if is_inside and (fault := b.potential.fault(likeliest)):
+        if both.log_p[row] > -UNSEEN - np.linalg.slogdet(bulk_of(a)[1])[1] / 2 - a.dim:
+            raise Inconclusive(
+                f"one density is needed at x = {likeliest}, where the other has mass, but it "
+                f"cannot be evaluated there: {fault}"
+            )
         return both._replace(log_q=np.where(alone, np.nan, both.log_q))
-    if len(points) > 1:
+    # One point is an isolated zero, and a noisy p is at the blurred edge of its own support.
+    if len(np.unique(both.points[alone & (both.noise < 1)], axis=0)) > 1:
         raise Singular
     return both._replace(log_q=np.where(alone, both.log_p, both.log_q))
 
@@ -101,7 +116,7 @@ def check_edges(a: Measure, b: Measure) -> None:
     """Raise `Singular` if a continues past an end of b's support, however far out that is."""
     with np.errstate(all="ignore"):
         for points in edge_points(b, around=a):
-            dominated(densities(a, b, points), b)
+            dominated(densities(a, b, points), a, b)
 
 
 def edge_points(measure: Measure, around: Measure, side: int = 1) -> list[Array]:
@@ -155,8 +170,13 @@ def sign_changes(function: Callable[[Array], tuple[Array, Array]], x: Array) -> 
         return np.asarray(low + (high - low) * np.nan_to_num(before / (before - after)))
 
 
-def _covers(a: Any, b: Any) -> bool:
-    return bool(a.region.low <= b.region.low and b.region.high <= a.region.high)
+def _covers(host: Measure, other: Measure) -> bool:
+    """Whether the host's rule reaches all of the other's mass; a formula may overflow first."""
+    wide, narrow = line_of(host), line_of(other)
+    if wide.low > narrow.low or wide.high < narrow.high:
+        return False
+    low, high = narrow.x[np.flatnonzero(narrow.depth < IRRELEVANT)[[0, -1]]]
+    return bool(wide.ends[0].at <= low and high <= wide.ends[1].at)
 
 
 INFINITE = Estimate(math.inf)

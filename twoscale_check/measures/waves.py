@@ -8,8 +8,7 @@ import numpy as np
 
 from ..arguments import Array
 from ..quadrature.estimate import Estimate
-from .blend import line_of
-from .gaussian import Gaussian
+from .blend import bulk_of
 from .measure import Measure
 from .pushforward import Lazy, Pushforward
 
@@ -18,6 +17,7 @@ FREQUENCIES = np.array([0.6, 1.5])
 LINE_FREQUENCIES = np.array([0.3, 0.6, 1.2, 2.0, 3.5, 6.0])
 """In radians per standard deviation."""
 PILOT_DRAWS = 256
+SHOWN = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Waves:
         ]
         turns /= np.linalg.norm(turns, axis=1, keepdims=True)
         white = LINE_FREQUENCIES[:, None] if dim == 1 else np.kron(FREQUENCIES[:, None], turns)
-        return Waves(centre, (white / spread) @ axes.T)
+        return Waves(rounded(centre, spread.min()), (white / spread) @ axes.T)
 
     def __call__(self, points: Array) -> Array:
         """Shape (waves, n)."""
@@ -70,22 +70,24 @@ class Waves:
         return size, f"{('cos', 'sin')[kind]}({w}·(x - {centre}))"
 
 
+def rounded(vector: Array, scale: float) -> Array:
+    """Without the digits that mean nothing on this scale."""
+    return (
+        np.round(vector, 5 - math.floor(math.log10(scale))) + 0.0
+        if 0 < scale < math.inf
+        else vector
+    )
+
+
 def shown(vector: Array) -> str:
-    entries = [f"{entry:.4g}" for entry in np.ravel(vector)[:6]] + ["..."] * (np.size(vector) > 6)
+    entries = [f"{entry:.5g}" for entry in vector[:SHOWN]] + ["..."] * (vector.size > SHOWN)
     return entries[0] if len(entries) == 1 else f"[{', '.join(entries)}]"
 
 
 def rough_moments(measure: Measure) -> tuple[Array, Array]:
     """A centre and a covariance that give the measure's place and size."""
-    if isinstance(measure, Gaussian):
-        return measure.mean, measure.cov
     if isinstance(measure, Pushforward):
         z = np.random.default_rng(0).standard_normal((PILOT_DRAWS + measure.dim, measure.noise_dim))
         x = measure.transform.values(z)
         return x.mean(axis=0), np.atleast_2d(np.cov(x.T))
-    if isinstance(measure, Lazy):
-        return rough_moments(measure.moves)
-    if measure.dim == 1:
-        line = line_of(measure)
-        return np.array([line.centre]), np.array([[line.scale**2]])
-    return measure.region.moments  # type: ignore[attr-defined,no-any-return]
+    return bulk_of(measure.moves if isinstance(measure, Lazy) else measure)

@@ -1,6 +1,6 @@
 """Finding the jumps of a function along lines, which its derivative does not show."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,10 @@ from ..arguments import Array
 
 ZOOMS = 17
 _FRACTIONS = np.linspace(0, 1, 9)
+_AROUND = np.array([-4096.0, -512, -64, -8, 0, 8, 64, 512, 4096])
+MAX_SUSPECTS = 64
+SMALLEST = 1e-6
+"""A change below this share of a function's spread may be rounding inside it."""
 FADING = 3.0
 """A defect that shrinks by this factor in one zoom is a kink or a smooth step, not a jump."""
 
@@ -50,9 +54,32 @@ def zoom(
     return Located(low, high, is_jump)
 
 
-def unexplained(x: Array, values: Array, slopes: Array, least: float) -> Array:
-    """The intervals between increasing x over which the change exceeds what the slopes allow."""
-    width, bend = np.diff(x), np.pad(np.abs(np.diff(slopes)), 1, mode="edge")
-    defect = np.abs(np.diff(values) - width * (slopes[1:] + slopes[:-1]) / 2)
-    allowed = width * (bend[:-2] + bend[1:-1] + bend[2:]) + 1e-9 * np.abs(values[1:]) + least
-    return np.flatnonzero(defect > allowed)
+def abrupt_changes(
+    values: Callable[[Array], Array], slopes: Sequence[tuple[Array, Array]]
+) -> tuple[Array, Array]:
+    """Compare a function on the line with its slopes, given as batches of points and gradients.
+
+    Returns intervals (n, 2) that hold a jump, and breaks round the steps that the points missed.
+    """
+    x, slope = (np.concatenate(parts)[:, 0] for parts in zip(*slopes, strict=True))
+    order = x.argsort()
+    x, slope = x[order], slope[order]
+    with np.errstate(all="ignore"):
+        f, width, bend = values(x[:, None]), np.diff(x), np.abs(np.diff(slope))
+        defect = np.abs(np.diff(f) - width * (slope[1:] + slope[:-1]) / 2)
+        allowed = width * np.convolve(bend, np.ones(3), "same") + 1e-9 * np.abs(f[1:])
+        suspects = np.flatnonzero(defect > allowed)
+        if suspects.size:
+            quartiles = np.nanquantile(np.where(np.isfinite(f), f, np.nan), [0.2, 0.8])
+            least = SMALLEST * float(np.ptp(quartiles))
+            suspects = suspects[(defect - allowed)[suspects] > least][:MAX_SUSPECTS]
+        if not suspects.size:
+            return np.empty((0, 2)), np.empty(0)
+        low, high, is_jump = zoom(
+            lambda _, t: values(t.reshape(-1, 1)).reshape(*t.shape, 1),
+            x[suspects],
+            x[suspects + 1],
+            least,
+        )
+    around = ((low + high)[~is_jump, None] + np.outer((high - low)[~is_jump], _AROUND)) / 2
+    return np.column_stack([low, high])[is_jump], around.ravel()

@@ -15,12 +15,16 @@ from .region import Terms
 
 TOLERANCE = 1e-11
 PARTS = 4
-MAX_ROUNDS = 24
+MAX_ROUNDS = 32
 MAX_PANELS_PER_ROW = 400
 NEGLIGIBLE = 45.0
 """A panel whose crest is this far below the largest of its row, in logarithm, is dropped."""
 RESOLVED = 1e-2
 """A panel's sum counts towards the size of its row once its relative error is below this."""
+LOST = 100.0
+"""An integral with more than this relative error has no logarithm worth giving."""
+GRADING = 100.0
+"""The depth, in logarithm, down to which graded rows get the full tolerance."""
 _CUTS = np.linspace(0, 1, PARTS + 1)
 
 RowIntegrand = Callable[[Array, Array], Terms]
@@ -39,7 +43,7 @@ class RowIntegrals(NamedTuple):
         log_scale, value, error = (field[0] for field in self)
         with np.errstate(all="ignore"):
             errors = np.where(value > 0, -np.log1p(-np.minimum(error / value, 1 - 1e-9)), 0.0)
-            return log_scale + np.log(value), errors
+            return np.where(error > LOST * value, np.nan, log_scale + np.log(value)), errors
 
 
 class _Panels(NamedTuple):
@@ -53,10 +57,13 @@ class _Panels(NamedTuple):
 
 
 def integrate_rows(
-    edges: Array, integrand: RowIntegrand, tolerance: float = TOLERANCE, rule: Rule | None = None
+    edges: Array, integrand: RowIntegrand, tolerance: float = TOLERANCE, graded: bool = False
 ) -> RowIntegrals:
-    """Integrate over each row of increasing `edges`. A term that is NaN spoils only its row."""
-    rule, count = rule or current_rule(), len(edges)
+    """Integrate over each row of increasing `edges`. A term that is NaN spoils only its row.
+
+    If `graded`, less is asked of rows that are far smaller than the largest.
+    """
+    rule, count = current_rule(), len(edges)
     row, column = np.nonzero(edges[:, 1:] > edges[:, :-1])
     low, high = edges[row, column], edges[row, column + 1]
     scale, totals = np.full((1, count), -np.inf), np.zeros((3, 1, count))
@@ -73,7 +80,12 @@ def integrate_rows(
             known = totals[1] + _by_row(np.add, size * (error < RESOLVED * size), row, count)
             hidden = np.exp(np.minimum(crest - scale[:, row], 700)) * (crest > panels.log_scale + 1)
             error = np.where(hidden > error, hidden, error)
-            allowed = tolerance * known[:, row] + 4 * noise + np.exp(-NEGLIGIBLE)
+            depth = np.fmax.reduce(scale[0]) - scale[0] if graded else 0.0
+            allowed = (
+                (tolerance * np.clip(depth / GRADING, 1, 100) ** 4 * known)[:, row]
+                + 4 * noise
+                + np.exp(-NEGLIGIBLE)
+            )
             failing = (error > allowed).any(axis=0) & bool(rounds_left)
             failing &= high - low > NARROWEST * PARTS * np.spacing(np.abs(low))
             failing &= np.bincount(row, failing, count)[row] * PARTS <= MAX_PANELS_PER_ROW

@@ -14,10 +14,10 @@ Noisy = Callable[[Array], tuple[Array, Array]]
 """Values at points of the line, and their errors."""
 
 TOLERANCE = 1e-10
-REACH = 1e5
+REACH = 1e4
 """A table ends where the log density is this far below its peak."""
-_SCOUTS = np.split(2.0 ** np.arange(32), [10, 20])
-_LADDER = np.concatenate([[0.0, 4.0, 12.0], 48.0 * 6.0 ** np.arange(11)])
+_SCOUTS = np.split(2.0 ** np.arange(42), [9, 18])
+_LADDER = np.concatenate([[0.0, 4.0, 12.0], 48.0 * 6.0 ** np.arange(14)])
 
 
 class Table:
@@ -103,8 +103,11 @@ def tabulated(
         return Table(rule, refined, values, errors)
 
 
-def reach(function: Noisy, centre: float, scale: float, support: Array, hints: Array) -> Array:
-    """How far each way a log density can be evaluated and is within `REACH` of its peak."""
+def reach(
+    function: Noisy, near: tuple[float, float], support: Array, hints: Array, limit: float
+) -> Array:
+    """How far each way a log density can be evaluated and is within `limit` of its peak."""
+    centre, scale = near
     x, values = np.empty(0), np.empty(0)
     sides, extra = np.array([-1.0, 1.0]), np.append(hints, centre)
     for distances in _SCOUTS:
@@ -116,7 +119,7 @@ def reach(function: Noisy, centre: float, scale: float, support: Array, hints: A
         if not np.isfinite(values).any():
             raise Inconclusive("the mass of a derived density could not be found")
         depth = np.nanmax(values) - values
-        first, last = np.flatnonzero(depth < REACH)[[0, -1]]
+        first, last = np.flatnonzero(depth < limit)[[0, -1]]
         sides, extra = np.array([-1.0, 1.0])[[first == 0, last == x.size - 1]], np.empty(0)
 
     def end(inner: int, outer: int, bound: float) -> float:
@@ -125,6 +128,6 @@ def reach(function: Noisy, centre: float, scale: float, support: Array, hints: A
         if not np.isfinite(depth[outer]):
             return float(x[inner if np.isnan(depth[outer]) else outer])
         heights = np.sqrt(depth[[inner, outer]])
-        return float(np.interp(np.sqrt(REACH), heights, x[[inner, outer]]))
+        return float(np.interp(np.sqrt(limit), heights, x[[inner, outer]]))
 
     return np.array([end(first, first - 1, support[0]), end(last, last + 1, support[1])])

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.ndimage import maximum_filter
 
 from ..arguments import Array
 from ..evaluation import is_independent
@@ -13,15 +14,42 @@ from .descent import Energy, Peaks
 from .estimate import Estimate
 from .frame import Frame
 from .line import Line
-from .region import Terms
-from .space import Meshed
+from .region import Integral, Integrand, Region, Terms
+from .space import Meshed, Space
 
 _EDGES = {2: np.array([-8.0, -3.0, 0.0, 3.0, 8.0]), 3: np.array([-7.0, -2.0, 2.0, 7.0])}
 MAX_MARKS = 8
+CREST_DEPTH = 20.0
+_SCOUTS = {dim: 3 * np.sinh(np.linspace(-6.5, 6.5, count)) for dim, count in ((2, 44), (3, 22))}
 
 
 class _Tensor(Meshed):
     """Its cells hold the features of each line, and are refined only when an integral needs it."""
+
+    def integrate(
+        self, integrand: Integrand, *, others: Sequence[Region] = (), breaks: Sequence[float] = ()
+    ) -> list[Integral]:
+        peaks = [other.peaks for other in others if isinstance(other, Space)]
+        with np.errstate(all="ignore"):
+            remote = self._remote_crests(integrand)
+        return Cubature(integrand, self.frame, self.support).run(self.boxes, [*peaks, *remote])
+
+    def _remote_crests(self, integrand: Integrand) -> list[Peaks]:
+        """Crests of the integrand on a coarse, wide lattice, beyond the cells of the bulk."""
+        axes = [
+            np.unique(_SCOUTS[len(self.support)].clip(low + 1e-6, high - 1e-6))
+            for low, high in self.frame.limits
+        ]
+        z = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+        log_weight, factor, _ = integrand(self.frame.points(z.reshape(-1, len(axes))))
+        levels = np.atleast_2d(log_weight + np.log(np.abs(factor)))
+        levels = np.where(levels < np.inf, levels, -np.inf).reshape(-1, *z.shape[:-1])
+        grid = tuple(range(1, levels.ndim))
+        heights = levels - levels.max(axis=grid, keepdims=True)
+        crests = (levels == maximum_filter(levels, 3, axes=grid)) & (heights > -CREST_DEPTH)
+        found = z[crests.any(axis=0) & (np.abs(z) > _EDGES[len(axes)][-1]).any(axis=-1)][:MAX_MARKS]
+        shapes = self.frame.axes * np.maximum(np.abs(found) / 30, 1.0)[:, None]
+        return [Peaks(self.frame.points(found), shapes, np.zeros(len(found)))] if len(found) else []
 
     def nodes(self) -> tuple[Array, Array]:
         cubature = Cubature(lambda points: Terms(-self.energy(points)), self.frame, self.support)
