@@ -78,7 +78,7 @@ def cloud_dual(points: Array, weights: Array, velocity: Array, metric: Array | N
 
 def _dual(cloud: Cloud, loads: Callable[[Span], Array]) -> Dual:
     """Beyond three dimensions, a first solution shows the directions for a second."""
-    leading = np.eye(cloud.rank)[:, :1]
+    leading = cloud.whitener[:, :1]
     for _ in range(1 if cloud.rank <= 3 else 2):
         features, coarse = cloud.features(leading, _STEPS)
         span = Span(cloud, features)

@@ -13,7 +13,7 @@ from ..measures.combinations import Product
 from ..measures.measure import Measure
 from ..quadrature.estimate import Estimate
 from ..quadrature.peaks import directions
-from ..quadrature.space import MAX_MESHED_DIM, Space
+from ..quadrature.space import MAX_MESHED_DIM, Sampled, Space
 from .ascent import PowerLink
 from .constant import Constant
 from .evidence import Evidence, strongest
@@ -21,7 +21,7 @@ from .sobolev import end_powers, exact_power
 from .spatial.bulk import Bulk, Found
 from .spatial.knots import first_knots
 from .spatial.lattice import DEGREES, Lattice
-from .spatial.pursuit import Pursuit
+from .spatial.pursuit import Pursuit, Source
 from .spatial.structure import affine_constant, product_constant
 from .spatial.trial import dual_root
 from .spatial.valleys import RADII, Valley, limit_of, secant_ratio
@@ -65,8 +65,8 @@ class _Search:
     @cached_property
     def bulk(self) -> Bulk:
         measure, region = self.measure, self.region
-        if region is None or measure.dim > MAX_MESHED_DIM:
-            return Bulk(Pursuit.begin(measure, self.root), region and region.peaks)
+        if region is None or isinstance(region, Sampled):
+            return Bulk(Pursuit.begin(Source(measure, self.root, region)), region and region.peaks)
         order = DEGREES[measure.dim] + 3
         first = Lattice(measure, region.peaks, self.root, *first_knots(region), order)
         return Bulk(first, region.peaks)

@@ -16,7 +16,6 @@ _BITS = 30
 _SLOTS = 32
 """Each part of a mixture gets a whole number of slots, so its points are a run of the sequence."""
 _FIT_POINTS = 2**13
-_FIT_ROUNDS = 30
 _MAX_PARTS = 12
 _GOOD_FIT = 0.8
 """The share of effective points at which a fit gets no more parts."""
@@ -63,6 +62,11 @@ class Proposal:
             np.concatenate([self.heavy, other.heavy]),
         )
 
+    def normal_parts(self) -> "Proposal":
+        return Proposal.normal(
+            *(part[~self.heavy] for part in (self.shares, self.means, self.roots))
+        )
+
     def _overall(self) -> tuple[Array, Array]:
         mean, cov = Rule(self.means, self.shares).moments()
         return mean, square_root(cov + np.einsum("k,kij,klj->il", self.shares, *[self.roots] * 2))
@@ -72,15 +76,16 @@ class Proposal:
         mean, root = self._overall()
         return self.joined(Proposal(np.ones(1), mean[None], root[None], np.ones(1, bool)), share)
 
-    def turned(self) -> "Proposal":
-        """The same law, with the sequence's first and most even coordinates where the parts differ."""
+    def turned(self, first: Array | None = None) -> "Proposal":
+        """The same law, drawn most evenly along `first` and where the parts differ."""
         mean, root = self._overall()
         whitener, unit = np.linalg.inv(root), np.eye(len(mean))
         offsets, roots = (self.means - mean) @ whitener.T, whitener @ self.roots
         excess = roots @ roots.transpose(0, 2, 1) - unit
         spread = (offsets.T * self.shares) @ offsets + np.tensordot(self.shares, excess @ excess, 1)
         sizes, axes = np.linalg.eigh(spread)
-        covectors = np.hstack([whitener.T @ axes[:, sizes > sizes[-1] / 4][:, ::-1], unit])
+        differing = whitener.T @ axes[:, sizes > sizes[-1] / 4][:, ::-1]
+        covectors = np.hstack([differing if first is None else first, unit])
         turns = np.linalg.qr(self.roots.transpose(0, 2, 1) @ covectors)[0]
         return replace(self, roots=self.roots @ turns)
 
@@ -136,11 +141,14 @@ def laplace(peaks: Peaks) -> Proposal:
 
 
 def fitted(
-    log_target: Callable[[Array], Array], start: Proposal, random: np.random.Generator
+    log_target: Callable[[Array], Array],
+    start: Proposal,
+    random: np.random.Generator,
+    rounds: int = 30,
 ) -> Proposal:
     """Population Monte Carlo: draw, weigh, refit, and split a part when that stops helping."""
     best, current, record, previous, idle = start, start, 0.0, 0.0, 0
-    for _ in range(_FIT_ROUNDS):
+    for _ in range(rounds):
         check_time()
         points, log_weights = current.guarded(0.1).draw(_FIT_POINTS, random)
         logs = log_weights + log_target(points)

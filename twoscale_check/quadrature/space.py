@@ -35,6 +35,8 @@ _ROUGH = {1e5: 1e-2, 3e5: 0.1}
 _BULK = 12.0
 """The bulk is where the density is above exp(-this) of its level at a typical point."""
 _GUARD = 1 / 8
+_LIGHT = 4.0
+_FOCUS_ROUNDS = 8
 _RULE_REPLICATES = 8
 _FIT, _RULE, _INTEGRATE = range(3)
 
@@ -51,6 +53,9 @@ def locate_in_space(potential: Function, support: Array) -> "Space":
             return _meshed(potential, support, peaks)
         energy = charted_energy(potential, chart)
         proposal = fitted(lambda u: -energy(u), laplace(charted), stream(_FIT))
+        # The fit forgets a light well, which can still decide a constant or a divergence.
+        if (light := charted.log_masses < charted.log_masses[0] - _LIGHT).any():
+            proposal = proposal.joined(laplace(charted.take(light)), _GUARD)
         space = Sampled(potential.values, chart, peaks, proposal.guarded(_GUARD).turned())
         space.log_normaliser = _log_mass(space.integrate(_density(potential.values)))
         return space
@@ -109,7 +114,7 @@ class Space:
                 np.where(logs > -np.inf, levels, 0), weights=np.exp(logs - logs.max())
             )
             bulk = np.where(levels > typical - _BULK - len(self.support), logs, -np.inf)
-            return Rule.from_logs(points, logs).heaviest(1e-16), Rule.from_logs(points, bulk)
+            return Rule.from_logs(points, logs), Rule.from_logs(points, bulk)
 
     @property
     def rule(self) -> Rule:
@@ -133,6 +138,14 @@ class Meshed(Space):
     ) -> list[Integral]:
         peaks = [other.peaks for other in others if isinstance(other, Space)]
         return Cubature(integrand, self.frame, self.support).run(self.boxes, peaks)
+
+    @per_evaluation
+    def _pruned(self) -> Rule:
+        return super().rule.heaviest(1e-16)
+
+    @property
+    def rule(self) -> Rule:
+        return self._pruned
 
     def nodes(self) -> Replicate:
         low, high = self.boxes
@@ -163,6 +176,24 @@ class Sampled(Space):
         if alike:
             return sampled_integrals(integrand, self._draws(proposal, REPLICATES, _INTEGRATE))
         return sampled_integrals(integrand, self._replicates)
+
+    def focused(self, emphasis: Energy, covectors: Array) -> "Sampled":
+        """With half of its points where `emphasis` times the density is large, and most even
+        along the columns of `covectors`."""
+
+        def log_target(u: Array) -> Array:
+            points, log_slopes = self.chart.points(u)
+            return np.asarray(
+                np.log(emphasis(points)) - self.energy(points) + log_slopes.sum(axis=1)
+            )
+
+        with np.errstate(all="ignore"):
+            focus = fitted(
+                log_target, self.proposal.normal_parts(), stream(_FIT), rounds=_FOCUS_ROUNDS
+            )
+        slopes = np.exp(self.chart.points(focus.means[:1])[1])
+        proposal = self.proposal.joined(focus, 1 / 2).turned(slopes.T * covectors)
+        return Sampled(self.energy, self.chart, self.peaks, proposal)
 
     @per_evaluation
     def _replicates(self) -> list[Replicate]:

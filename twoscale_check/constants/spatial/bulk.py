@@ -23,6 +23,8 @@ _UNSETTLED = 0.05
 """A relative shortfall beyond which the estimate carries a doubt."""
 _ALIASED = 1e-3
 """A witness that loses this share on another rule was fitted to the gaps in its own."""
+_SAFETY = 3.0
+"""Where convergence is slow, as at a jump, a shortfall is underestimated."""
 _WELLS = 6
 
 
@@ -90,15 +92,36 @@ def _top(trial: Trial, _: Found | None) -> Ascent:
 def _climbed(
     link: Link, starts: Callable[[Trial], Iterator[Ascent]], trial: Trial, last: Found | None
 ) -> Ascent:
-    basis = trial.basis
-    if last is None:
-        begun = list(starts(trial))
-    else:
-        carried = ratio_at(basis, link, *trial.fit(last.function().values(trial.anchors)))
-        begun = [carried, max(starts(trial), key=_ratio)]
+    basis, wary = trial.basis, _Wary(link, trial.freedom) if trial.freedom else link
+    begun = [ratio_at(basis, wary, z, offset) for _, z, offset in starts(trial)]
+    if last is not None:
+        carried = trial.fit(last.function().values(trial.anchors))
+        begun = [ratio_at(basis, wary, *carried), max(begun, key=_ratio)]
     begun = sorted(begun, key=_ratio)[-_WELLS:]
-    rough = max((ascend(basis, link, start, 15, 1e-5) for start in begun), key=_ratio)
-    return ascend(basis, link, rough, 80, 1e-8)
+    rough = max((ascend(basis, wary, start, 15, 1e-5) for start in begun), key=_ratio)
+    return ratio_at(basis, link, *ascend(basis, wary, rough, 80, 1e-8)[1:])
+
+
+class _Wary(NamedTuple):
+    """A link whose entropy is discounted when few random points carry the variance of g."""
+
+    link: Link
+    freedom: int
+
+    def entropy(self, mass: Array, g: Array) -> tuple[float, Array]:
+        value, slope = self.link.entropy(mass, g)
+        centred = g - mass @ g
+        variance = mass @ centred**2
+        shares = mass * centred**2 / variance
+        crowding = shares @ shares
+        growth = 4 * (shares - crowding) * mass * centred / variance
+        kept = 1 / (1 + self.freedom * crowding)
+        return value * kept, kept * (
+            slope - value * kept * self.freedom * (growth - mass * growth.sum())
+        )
+
+    def test_function(self, g: Function) -> Function:
+        return self.link.test_function(g)
 
 
 def _ratio(found: Ascent) -> float:
@@ -142,7 +165,9 @@ def _verified(
         doubt = f"the best test function was still changing when the ratio reached {value:.6g}"
     if value == math.inf:
         return evidence, found
-    return evidence._replace(estimate=Estimate(value, error + shortfall * value, doubt)), found
+    return evidence._replace(
+        estimate=Estimate(value, error + _SAFETY * shortfall * value, doubt)
+    ), found
 
 
 def _loss(found: Found, evidence: Evidence) -> float:

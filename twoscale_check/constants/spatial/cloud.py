@@ -27,7 +27,8 @@ class Cloud:
     They are ordered from the widest under the metric, and leave out directions with no spread.
     """
 
-    def __init__(self, rule: Rule, root: Array) -> None:
+    def __init__(self, rule: Rule, root: Array, wells: Array | None = None) -> None:
+        """Steps are spread over the bulk of the rule, and reach all the points `wells`."""
         self.rule, self.root = rule, root
         self.mean, cov = rule.moments()
         varying = np.diag(cov) > (1e-14 * self.mean) ** 2
@@ -39,6 +40,7 @@ class Cloud:
         self.whitener = np.linalg.solve(root.T, units / widths)
         self.widths, self.rank = widths, len(widths)
         self.z = (rule.points - self.mean) @ self.whitener
+        self.wells = self.z[:0] if wells is None else (wells - self.mean) @ self.whitener
 
     def slopes(self, gradients: Array) -> Array:
         """Gradients in x, as gradients in z."""
@@ -50,13 +52,14 @@ class Cloud:
         low, high = np.quantile(
             t, [_TAIL, 1 - _TAIL], weights=self.rule.weights, method="inverted_cdf"
         )
-        shifts, spacing = np.linspace(low, high, count, retstep=True)
+        ends = np.append(self.wells @ direction, [low, high])
+        shifts, spacing = np.linspace(ends.min(), ends.max(), count, retstep=True)
         return [Atom(index, 1, shift, 1.3 * max(spacing, 1e-3)) for shift in shifts]
 
     def features(self, leading: Array, steps: int) -> tuple[Features, int]:
-        """For orthonormal columns `leading`, most important first; and how many are coarse."""
+        """For covectors in the columns of `leading`, most important first; and how many are coarse."""
         count, degree = _POLYNOMIALS.get(self.rank, _FEW_POLYNOMIALS)
-        directions = np.linalg.qr(np.hstack([leading, np.eye(self.rank)]))[0]
+        directions = np.linalg.qr(np.hstack([self.slopes(leading.T).T, np.eye(self.rank)]))[0]
         lines = [Atom(k, width=math.inf) for k in range(self.rank)]
         coarse: list[Product] = [(line,) for line in lines]
         fine: list[Product] = []
@@ -82,14 +85,14 @@ class Cloud:
         ]
 
     def main_directions(self, functions: list[Expansion]) -> Array:
-        """Along which these functions vary most, the first counting most."""
+        """Covectors along which these functions vary most, the first function counting most."""
         points, weights = self.rule
         spread = np.zeros((self.rank, self.rank))
         for place, function in enumerate(functions):
             slopes = self.slopes(function.gradient(points).value)
             moments = (slopes.T * weights) @ slopes
             spread += 1e-3**place * moments / np.trace(moments)
-        return np.linalg.eigh(spread)[1][:, :-4:-1]
+        return np.asarray(self.whitener @ np.linalg.eigh(spread)[1][:, :-4:-1])
 
 
 def _monomials(count: int, degree: int) -> Iterator[Product]:

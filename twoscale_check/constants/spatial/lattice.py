@@ -17,13 +17,13 @@ from ...quadrature.boxes import tiled
 from ...quadrature.cubature import Cubature, Goal
 from ...quadrature.descent import Peaks
 from ...quadrature.frame import Frame
-from ...quadrature.region import Integral, Integrand, Terms
+from ...quadrature.region import Integral, Integrand
 from ..ascent import Ascent, Basis
 from ..constant import Sides
 from .knots import split, widened
 from .splines import Axis, TensorSpline, contracted
 from .stiffness import Stiffness, affordable, floored
-from .trial import Outer, Verdict, sides_by
+from .trial import Outer, Verdict, sides_by, weighted
 
 DEGREES = {2: 5, 3: 4}
 _TOLERANCES = {2: 1e-6, 3: 2e-6}
@@ -33,8 +33,6 @@ _GOALS: dict[int, Goal] = {
     3: {2e6: 2e-6, 4e6: 1e-4, 6e6: 1e-2},
 }
 _RIVAL = 0.5
-_LEVEL = 1e-7
-"""In a well, coefficients this close, against the whole range, are made equal."""
 
 
 class Lattice:
@@ -49,6 +47,7 @@ class Lattice:
         edges: Sequence[Array],
         order: int,
     ) -> None:
+        self.freedom = 0
         # The band of the stiffness matrix is narrowest with the longest axis first.
         turn = np.argsort([-len(along) for along in edges], kind="stable")
         self.measure, self.peaks, self.root, self.order = measure, peaks, root, order
@@ -104,15 +103,9 @@ class Lattice:
         coefficients = self.stiffness.expand(self._eigenpairs[1][0])
         if self.stiffness.rounding(coefficients) < 1e-4:
             return None
-        step = self._levelled(TensorSpline(self.frame, self.axes, coefficients))
+        step = TensorSpline(self.frame, self.axes, self.stiffness.step(coefficients))
         energy = self.mass.ravel() @ ((step.on_grids(self.nodes)[1] @ self.root) ** 2).sum(axis=1)
         return np.asarray(step.coefficients / math.sqrt(max(energy, 1e-280)))
-
-    def _levelled(self, spline: TensorSpline) -> TensorSpline:
-        coefficients, span = spline.coefficients, np.ptp(spline.coefficients)
-        for level in spline.values(self.peaks.points):
-            coefficients = np.where(abs(coefficients - level) < _LEVEL * span, level, coefficients)
-        return TensorSpline(self.frame, spline.axes, coefficients / span)
 
     def _expand(self, z: Array) -> Array:
         return self.stiffness.expand(z) if self._step is None else z[0] * self._step
@@ -159,19 +152,11 @@ class Lattice:
         measure, root, peaks = self.measure, self.root, self.peaks
         boxes = tiled([_cell_edges(axis.edges, measure.dim) for axis in self.axes])
 
-        def jet(points: Array) -> tuple[Array, Array]:
-            values, gradients = g.on_cells(points)
-            return values, gradients @ root
-
         def expect(integrand: Integrand) -> list[Integral]:
-            def weighted(points: Array) -> Terms:
-                terms = integrand(points)
-                return terms._replace(log_weight=terms.log_weight + measure.log_density(points))
+            terms, goal = weighted(integrand, measure), _GOALS[measure.dim]
+            return Cubature(terms, g.frame, measure.support, goal).run(boxes, [peaks], scout=False)
 
-            cubature = Cubature(weighted, g.frame, measure.support, _GOALS[measure.dim])
-            return cubature.run(boxes, [peaks], scout=False)
-
-        return sides_by(expect, jet, outer, phi, centre)
+        return sides_by(expect, g.on_cells, root, outer, phi, centre)
 
     def review(self, found: Ascent, load: Array | None) -> Verdict:
         linear = load is None
@@ -229,12 +214,14 @@ class Lattice:
         """
         f = self.function(z, 0.0)
         load = self._load(f.coefficients) if load is None else load - self.basis.mass * load.sum()
-        staggered, mass = self._staggered, self.mass.ravel()
-        other = TensorSpline(self.frame, staggered.axes, staggered.expand(staggered.reduce(load)))
-        other = other if self._step is None else self._levelled(other)
-        scale = np.sqrt(np.diag(self.conductivity)[:, None] * mass)
+        staggered = self._staggered
+        response = staggered.expand(staggered.reduce(load))
+        response = response if self._step is None else staggered.step(response)
+        other = TensorSpline(self.frame, staggered.axes, response)
+        scale = np.sqrt(np.diag(self.conductivity)[:, None] * self.mass.ravel())
         slopes, again = (scale * g.slopes_on_grids(self.nodes) for g in (f, other))
         slopes, again = (s / max(np.linalg.norm(s), 1e-150) for s in (slopes, again))
+        again *= np.sign(np.vdot(slopes, again))
         errors = []
         for k in range(len(self.axes)):
             change, energy = (self._by_interval(s**2, k) for s in (slopes[k] - again[k], slopes[k]))

@@ -1,6 +1,7 @@
 """Test functions for a sampled measure or a pushforward: the pursuit of its slow directions."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,49 +9,78 @@ from ...arguments import Array
 from ...functions.base import Function
 from ...functions.phi import Phi
 from ...measures.measure import Measure
-from ...quadrature.region import Integral, Integrand, Terms
-from ...quadrature.space import Space
+from ...quadrature.region import Integral, Integrand
+from ...quadrature.space import Sampled
 from ..ascent import Ascent, Basis
 from ..constant import Sides
-from ..ritz import NEGLIGIBLE_WEIGHT, fixed_rule
+from ..ritz import fixed_rule
 from .cloud import Cloud, Span
 from .features import Expansion
-from .trial import Outer, Verdict, sides_by
+from .trial import Outer, Verdict, sides_by, weighted
 
 _STEPS = (11, 15, 21, 31, 45, 61)
 """Along the main direction, round by round."""
-_SETTLED = 1e-3
+_SETTLED = 2e-3
 _CANDIDATES = 20
 
 
+class Source(NamedTuple):
+    """Where points come from: `region`, or the noise of a pushforward if that is None."""
+
+    measure: Measure
+    root: Array
+    region: Sampled | None
+
+    def cloud(self) -> Cloud:
+        if self.region is None:
+            return Cloud(fixed_rule(self.measure), self.root)
+        return Cloud(self.region.rule, self.root, self.region.peaks.points)
+
+    def expect(self, integrand: Integrand) -> list[Integral]:
+        if self.region is None:
+            return self.measure.integrate(integrand)
+        return self.region.integrate(weighted(integrand, self.measure))
+
+    def focused(self, g: Expansion, cloud: Cloud, leading: Array) -> "Source":
+        """On the variance and the energy of g."""
+        if self.region is None:
+            return self
+
+        def densities(points: Array) -> Array:
+            values, gradients = g.jet(points)
+            return np.stack([values**2, ((gradients @ self.root) ** 2).sum(axis=1)])
+
+        scales = 1 / (densities(cloud.rule.points) @ cloud.rule.weights)
+        assert isinstance(whole := self.measure.region, Sampled)
+        return self._replace(region=whole.focused(lambda x: scales @ densities(x), leading))
+
+
 class Pursuit:
+    doubt = None
+
     def __init__(
-        self,
-        measure: Measure,
-        cloud: Cloud,
-        leading: Array,
-        round_: int = 0,
-        before: float | None = None,
+        self, source: Source, cloud: Cloud, leading: Array, ratios: tuple[float, ...] = ()
     ) -> None:
-        self.measure, self.cloud, self.round, self._before = measure, cloud, round_, before
-        features, self._coarse = cloud.features(leading, _STEPS[round_])
+        """`ratios` are those that the earlier rounds reached."""
+        self.source, self.cloud, self._ratios = source, cloud, ratios
+        features, _ = cloud.features(leading, _STEPS[len(ratios)])
         self.span, self.anchors = Span(cloud, features), cloud.rule.points
+        self.freedom = features.size if source.region else 0
         table, expand = self.span.table, self.span.expand
         self.basis = Basis(
             cloud.rule.weights, lambda z: (expand @ z) @ table, lambda load: table @ load @ expand
         )
-        self.doubt = None
 
     @staticmethod
-    def begin(measure: Measure, root: Array) -> "Pursuit":
-        cloud = Cloud(fixed_rule(measure).heaviest(NEGLIGIBLE_WEIGHT), root)
-        candidates = _candidates(measure, cloud)
+    def begin(source: Source) -> "Pursuit":
+        cloud = source.cloud()
+        candidates = _candidates(source, cloud)
         ratios = np.array([cloud.ridge_ratio(direction) for direction in candidates])
         chosen: list[Array] = []
         for direction in candidates[np.argsort(-ratios)]:
             if all(abs(direction @ other) < 0.8 for other in chosen):
                 chosen.append(direction)
-        return Pursuit(measure, cloud, np.array(chosen[:3]).T)
+        return Pursuit(source, cloud, cloud.whitener @ np.array(chosen[:3]).T)
 
     @cached_property
     def top(self) -> tuple[float, Array]:
@@ -58,74 +88,49 @@ class Pursuit:
         return float(values[0]), vectors[0]
 
     def fit(self, values: Array) -> tuple[Array, float]:
-        variances, vectors = self.span.eigenpairs
-        loads = vectors @ self.basis.pull_back(self.basis.mass * values)
-        return (loads / (variances + 1e-4 * variances[0])) @ vectors, float(
-            self.basis.mass @ values
-        )
+        (variances, vectors), mass = self.span.eigenpairs, self.basis.mass
+        loads = vectors @ self.basis.pull_back(mass * values)
+        return (loads / (variances + 1e-4 * variances[0])) @ vectors, float(mass @ values)
 
     def function(self, z: Array, offset: float) -> Expansion:
         return self.span.function(z, offset)
 
     def review(self, found: Ascent, load: Array | None) -> Verdict:
         """What this round added is taken as a bound on what further rounds would add."""
-        before = self._before
-        if before is None:
-            coarse = self.span.leading(self._coarse)
-            before = np.linalg.eigvalsh(coarse.T @ self.span.covariance @ coarse)[-1]
-        gain = abs(found.ratio / before - 1)
-        if gain < _SETTLED or self.round + 1 == len(_STEPS):
+        ratios = (*self._ratios, found.ratio)
+        gain = abs(ratios[-1] / ratios[-2] - 1) if self._ratios else 1.0
+        if gain < _SETTLED or len(ratios) == len(_STEPS):
             return Verdict(gain, None)
-        leaders = [
-            self.function(found.z, 0.0),
-            *map(self.span.function, self.span.eigenpairs[1][:2]),
-        ]
+        leaders = [self.function(z, 0.0) for z in (found.z, *self.span.eigenpairs[1][:2])]
         leading = self.cloud.main_directions(leaders)
-        return Verdict(
-            gain, Pursuit(self.measure, self.cloud, leading, self.round + 1, found.ratio)
-        )
+        source = self.source.focused(leaders[0], self.cloud, leading)
+        cloud = self.cloud if source is self.source else source.cloud()
+        return Verdict(gain, Pursuit(source, cloud, leading, ratios))
 
     def steadier(self) -> None:
         return None
 
     def sides(self, g: Function, outer: Outer, phi: Phi, centre: float) -> Sides:
         assert isinstance(g, Expansion)
-        measure, root = self.measure, self.cloud.root
-
-        def jet(points: Array) -> tuple[Array, Array]:
-            values, gradients = g.jet(points)
-            return values, gradients @ root
-
-        def expect(integrand: Integrand) -> list[Integral]:
-            if hasattr(measure, "transform"):
-                return measure.integrate(integrand)
-
-            # Both sides share the normaliser, so its error is left out.
-            def weighted(points: Array) -> Terms:
-                terms = integrand(points)
-                return terms._replace(log_weight=terms.log_weight + measure.log_density(points))
-
-            return measure.region.integrate(weighted)
-
-        return sides_by(expect, jet, outer, phi, centre)
+        source = self.source
+        return sides_by(source.expect, g.jet, source.root, outer, phi, centre)
 
 
-def _candidates(measure: Measure, cloud: Cloud) -> Array:
+def _candidates(source: Source, cloud: Cloud) -> Array:
     """Unit rows: the widest directions, the coordinates, and the least Gaussian directions."""
     (points, weights), z = cloud.rule, cloud.z
-    coordinates = cloud.slopes(np.eye(measure.dim))
+    coordinates = cloud.slopes(np.eye(points.shape[1]))
     widest = np.argsort(-np.linalg.norm(coordinates, axis=1))[:_CANDIDATES]
     sizes = weights * (z**2).sum(axis=1)
     kurtic = np.linalg.eigh((z.T * sizes) @ z)[1].T
     rows = [np.eye(cloud.rank)[:3], coordinates[widest], kurtic[:2], kurtic[-2:], [sizes @ z]]
-    if not hasattr(measure, "transform") and isinstance(region := measure.region, Space):
+    if source.region is not None:
         # The score of a Gaussian is -z, so what is left over shows where the density is not one.
         few = slice(None, None, 1 + len(z) // 8000)
-        excess = np.nan_to_num(
-            cloud.slopes(measure.score(points[few]).value) + z[few], posinf=0, neginf=0
-        )
+        excess = cloud.slopes(source.measure.score(points[few]).value) + z[few]
+        excess = np.nan_to_num(excess, posinf=0.0, neginf=0.0)
         rows.append(np.linalg.eigh((excess.T * weights[few]) @ excess)[1].T[-4:])
-        rows.append((region.peaks.points[1:5] - region.peaks.points[0]) @ cloud.whitener)
+        rows.append(cloud.wells[1:5] - cloud.wells[0])
     stacked = np.concatenate(rows)
     lengths = np.linalg.norm(stacked, axis=1)
     return np.asarray(stacked[lengths > 1e-12] / lengths[lengths > 1e-12, None])

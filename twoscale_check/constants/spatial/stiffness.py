@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import cholesky_banded
+from scipy.linalg import cho_solve_banded, cholesky_banded
 from scipy.linalg.blas import dtbmv, dtbsv
 
 from ...arguments import Array
@@ -36,16 +36,18 @@ class Stiffness:
         self.axes, self.designs = axes, [a.design(z) for a, z in zip(axes, nodes, strict=True)]
         self.shape = tuple(axis.size for axis in axes)
         self.size = math.prod(self.shape)
-        offsets, entries = _diagonals(axes, nodes, mass, conductivity)
-        self._scale = entries[0] ** -0.5
-        self._ground = int(entries[0].argmax())
-        rows = np.minimum(np.arange(self.size) + offsets[:, None], self.size - 1)
-        band = np.zeros((offsets[-1] + 1, self.size), order="F")
-        band[offsets] = entries * self._scale * self._scale[rows]
+        self._offsets, self._entries = _diagonals(axes, nodes, mass, conductivity)
+        self._scale, self._width = self._entries[0] ** -0.5, int(self._offsets[-1])
+        self._ground = int(self._entries[0].argmax())
+        self._factor = self._factorised(self._ground)
+
+    def _factorised(self, ground: int) -> Array:
+        rows = np.minimum(np.arange(self.size) + self._offsets[:, None], self.size - 1)
+        band = np.zeros((self._width + 1, self.size), order="F")
+        band[self._offsets] = self._entries * self._scale * self._scale[rows]
         band[0] += _RIDGE
-        band[0, self._ground] += 1
-        self._factor = cholesky_banded(band, overwrite_ab=True, lower=True, check_finite=False)
-        self._width = int(offsets[-1])
+        band[0, ground] += 1
+        return np.asarray(cholesky_banded(band, overwrite_ab=True, lower=True, check_finite=False))
 
     def expand(self, z: Array) -> Array:
         """The coefficients of the spline with these coordinates."""
@@ -63,6 +65,22 @@ class Stiffness:
         offset = float(coefficients.flat[self._ground])
         scaled = (coefficients.ravel() - offset) / self._scale
         return dtbmv(self._width, self._factor, scaled, lower=1, trans=1), offset
+
+    def step(self, sketch: Array) -> Array:
+        """The cheapest step from the heaviest well to the one at the other end of this sketch.
+
+        Each side comes from a solve that is grounded there, so that it is level to the last bit.
+        """
+        heights = np.abs(sketch.ravel() - sketch.flat[self._ground])
+        ends = self._ground, int(np.argmax(self._entries[0] * heights**2))
+        sides = []
+        for factor, source in zip(
+            (self._factor, self._factorised(ends[1])), ends[::-1], strict=True
+        ):
+            unit = 1.0 * (np.arange(self.size) == source)
+            solved = self._scale * cho_solve_banded((factor, True), unit, check_finite=False)
+            sides.append(solved / solved[source])
+        return np.where(abs(sides[0]) < abs(sides[1]), sides[0], 1 - sides[1]).reshape(self.shape)
 
     def rounding(self, coefficients: Array) -> float:
         """The part of the energy that comes from the ridge."""

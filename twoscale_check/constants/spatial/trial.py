@@ -9,13 +9,14 @@ from ...arguments import Array
 from ...functions.base import Function
 from ...functions.phi import Phi
 from ...measures.functionals import ROUNDING, bregman_terms, stacked
+from ...measures.measure import Measure
 from ...quadrature.estimate import Estimate
 from ...quadrature.region import Integral, Integrand, Terms
 from ..ascent import Ascent, Basis
 from ..constant import Sides
 
 Jet = Callable[[Array], tuple[Array, Array]]
-"""Values and gradients on a batch; a gradient's length is its length under the metric."""
+"""Values and gradients on a batch."""
 Outer = Callable[[Array], tuple[Array, Array]]
 """ψ and dψ/dg from g."""
 
@@ -32,6 +33,9 @@ class Verdict(NamedTuple):
 
 class Trial(Protocol):
     """A finite space of test functions g = offset + basis.values(z)."""
+
+    freedom: int
+    """How many coefficients could be fitted to the noise of a random rule."""
 
     @property
     def basis(self) -> Basis: ...
@@ -67,6 +71,7 @@ class Trial(Protocol):
 def sides_by(
     expect: Callable[[Integrand], Sequence[Integral]],
     jet: Jet,
+    root: Array,
     outer: Outer,
     phi: Phi,
     centre: float,
@@ -75,7 +80,7 @@ def sides_by(
 
     def terms(points: Array) -> Terms:
         g, gradient = jet(points)
-        squares = np.einsum("ni,ni->n", gradient, gradient)
+        squares = ((root.T @ gradient.T) ** 2).sum(axis=0)
         if phi.power == 2:
             rows = np.stack([g - centre, (g - centre) ** 2, squares])
             return Terms(0.0, rows, np.abs(rows) * [[_MEAN_ACCURACY], [ROUNDING], [ROUNDING]])
@@ -94,6 +99,16 @@ def sides_by(
         )
         excess = phi.bregman(shifted, centre)
     return Sides(spread - Estimate(excess[0], excess.max()), energy)
+
+
+def weighted(integrand: Integrand, measure: Measure) -> Integrand:
+    """Times the density. The normaliser's error is left out, since both sides share it."""
+
+    def terms(points: Array) -> Terms:
+        log_weight, factor, noise = integrand(points)
+        return Terms(log_weight + measure.log_density(points), factor, noise)
+
+    return terms
 
 
 def dual_root(metric: Array | None, dim: int) -> Array:

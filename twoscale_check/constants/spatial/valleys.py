@@ -11,6 +11,7 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import xlogy
 
 from ...arguments import Array
 from ...errors import DefinitionError
@@ -34,7 +35,10 @@ RADII = 6 * GROWTH ** np.arange(17)
 _WALKERS = 4
 _HOPELESS = 0.1
 """A valley is left when its ratio is falling, and is below this share of the largest variance."""
-_CLOSE = 1e-3
+_CLOSE = 3e-4
+_TELLING = 100.0
+"""An infinite constant is shown by a packet with this many times the largest variance."""
+_TRIES = 6
 
 
 class Station(NamedTuple):
@@ -157,30 +161,52 @@ class Valley:
 
     def evidence(self, known: float) -> Evidence | None:
         """The best of this valley, unless it is clearly below what is `known`."""
-        best = max((expected for expected, _, _ in self._packets), default=0.0)
-        if not best or max(best, self.limit.value) < known:
+        expected, limit = np.array([ratio for ratio, _, _ in self._packets]), self.limit
+        if not expected.size or max(expected.max(), limit.value) < known:
             return None
-        goal = min(best, 1e3 * self._variance) if self.limit.value == math.inf else best
-        found = self.beating((1 - _CLOSE) * goal, tries=1)
-        if found and self.limit.value + self.limit.error >= found.lower:
-            return found._replace(estimate=self.limit)
-        # A packet is only a guess at the best function for a feature at a finite distance.
-        return found and found._replace(
-            estimate=Estimate(found.estimate.value, found.estimate.value)
-        )
-
-    def beating(self, claimed: float, tries: int = 4) -> Evidence | None:
-        """The mildest packet that beats the claim or, failing that, the best one tried."""
-        tried: list[Evidence] = []
-        for expected, station, packet in self._packets:
-            if expected > claimed and len(tried) < tries + sum(not e.lower for e in tried[:3]):
-                offset = self._lengths @ (station.point - self._centre)
-                covector = self._lengths.T @ offset / np.linalg.norm(offset)
-                sides = partial(self._sides, station.point, covector, packet)
-                tried.append(evidence_from(Projected(packet, covector[None], station.point), sides))
-                if tried[-1].lower > claimed:
+        if limit.value == math.inf:
+            found = self.beating(min(expected.max() / 2, _TELLING * self._variance))
+            return found and found._replace(estimate=limit)
+        tried = []
+        if limit.value >= known:
+            # The mildest packet that is close to the limit; failing that, milder ones.
+            first = (
+                np.flatnonzero(np.abs(expected - expected[-1]) > _CLOSE * expected[-1]).max(
+                    initial=-1
+                )
+                + 1
+            )
+            for index in range(first, max(first - 4, -1), -1):
+                tried.append(self._tried(index))
+                if (
+                    tried[-1].estimate.error < 10 * _CLOSE * tried[-1].lower
+                    or tried[-1].lower > 0.97 * limit.value
+                ):
                     break
+        if expected.max() > max(known, limit.value):
+            tried.append(self._tried(int(expected.argmax())))
+        found = strongest(*tried)
+        if limit.upper >= found.lower:
+            return found._replace(estimate=limit)
+        # A packet is only a guess at the best function for a feature at a finite distance.
+        return found._replace(estimate=Estimate(found.estimate.value, found.estimate.value))
+
+    def beating(self, claimed: float) -> Evidence | None:
+        """The mildest packet that beats the claim or, failing that, the best one tried."""
+        hopeful = [index for index, (ratio, _, _) in enumerate(self._packets) if ratio > claimed]
+        tried = []
+        for index in hopeful[:_TRIES]:
+            tried.append(self._tried(index))
+            if tried[-1].lower > claimed:
+                break
         return strongest(*tried) if tried else None
+
+    def _tried(self, index: int) -> Evidence:
+        _, station, packet = self._packets[index]
+        offset = self._lengths @ (station.point - self._centre)
+        covector = self._lengths.T @ offset / np.linalg.norm(offset)
+        sides = partial(self._sides, station.point, covector, packet)
+        return evidence_from(Projected(packet, covector[None], station.point), sides)
 
     def _sides(self, centre: Array, covector: Array, packet: Packet) -> Sides:
         """Both sides at ψ = |g|^(2/power) in units of E g², by locating the density g² p afresh.
@@ -201,10 +227,14 @@ class Valley:
             return measure.log_density(centre + y @ back.T) - math.log(abs(covector[k]))
 
         def terms(y: Array) -> Terms:
-            lift, _, slope = packet.parts(y[:, k])
-            size, ones = log_size(y), np.ones(len(y))
-            lifts = np.stack([2 * size, 2 * (lift + np.log(np.abs(slope))), 2 * size])
-            return Terms(lifts + log_density(y), np.stack([ones, ones, 2 * size]))
+            lift, shape, slope = packet.parts(y[:, k])
+            # Most of the energy is rate² g², which needs no integral.
+            rows = [
+                shape**2,
+                slope**2 - (packet.rate * shape) ** 2,
+                2 * xlogy(shape**2, shape) + 2 * shape**2 * lift,
+            ]
+            return Terms(2 * lift + log_density(y), np.stack(rows))
 
         def located(exponent: float) -> Space:
             tilted = Vectorised(lambda y: -exponent * log_size(y) - log_density(y), (len(centre),))
@@ -222,7 +252,9 @@ class Valley:
         energy, lifted = (
             row._replace(log_scale=row.log_scale - square.log_scale) for row in (energy, lifted)
         )
-        right = energy.estimate() / square.scaled * float(np.sum((covector @ self.root) ** 2))
+        right = (packet.rate**2 + energy.estimate() / square.scaled) * float(
+            np.sum((covector @ self.root) ** 2)
+        )
         log_square = square.log() + unit
         if power == 1:
             return Sides(
