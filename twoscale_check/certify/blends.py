@@ -6,7 +6,7 @@ integral over the current point remains.
 
 from collections.abc import Sequence
 from functools import reduce
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 import numpy as np
 
@@ -66,7 +66,7 @@ def expanded(term: Node) -> list[Monomial]:
             varying.add(node)
             sums[node] = _expand(node, [sums[arg] for arg in node.args])
             if len(sums[node]) > _MAX_MONOMIALS:
-                _refuse()
+                raise _refusal()
         sums.setdefault(node, [Monomial(node)])
     return sums[term]
 
@@ -90,7 +90,7 @@ def _expand(node: Node, args: list[list[Monomial]]) -> list[Monomial]:
         factor, _, rate = _exponential(a)
         logarithm = [Monomial(apply(np.log, factor)), Monomial(rate, 1)]
         return logarithm if op is np.log else _product(a, logarithm)
-    _refuse()
+    raise _refusal()
 
 
 def _product(a: list[Monomial], b: list[Monomial]) -> list[Monomial]:
@@ -118,11 +118,11 @@ def _power(a: list[Monomial], exponent: Node) -> list[Monomial]:
 def _exponential(a: list[Monomial]) -> Monomial:
     live = [monomial for monomial in a if value_of(monomial.factor) != spans.ZERO]
     if len(live) != 1 or live[0].degree:
-        _refuse()
+        raise _refusal()
     return live[0]
 
 
-def _refuse() -> NoReturn:
-    raise Inconclusive(
+def _refusal() -> Inconclusive:
+    return Inconclusive(
         "under a mixture, only polynomials and exponentials of linear functions are enclosed"
     )

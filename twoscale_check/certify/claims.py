@@ -15,7 +15,7 @@ from ..kernels.kernel import Kernel
 from ..measures.gaussian import Gaussian
 from .criteria import Sides, curvature_sides, gaussian_sides, line_sides, quadratic
 from .integrals import Certificate, Integrator, attempt, require_above
-from .laws import law_at, law_of
+from .laws import is_gaussian, law_at, law_of
 from .spans import ONE, ZERO, Span
 from .windows import sobolev_sides
 
@@ -79,6 +79,6 @@ def _criterion_sides(constant: Constant, metric: Array | None, integrator: Integ
         return curvature_sides(kernel, witness, metric, integrator)
     if y is None or isinstance(witness, tuple):
         raise Inconclusive("the kernel jumps, and no derivative can be enclosed there")
-    if isinstance(kernel, GaussianKernel):
+    if is_gaussian(kernel):
         return gaussian_sides(kernel, kind, y, witness, metric)
     return line_sides(kernel, kind, y, witness, metric, integrator)

@@ -32,7 +32,7 @@ _MAX_ENTRIES = 40_000
 
 
 def gaussian_sides(
-    kernel: GaussianKernel, kind: str, y: Array, witness: Any, metric: Array | None
+    kernel: Kernel, kind: str, y: Array, witness: Any, metric: Array | None
 ) -> Sides:
     """The criteria are closed forms in the rates at which the mean and the covariance move."""
     y_metric = metric if kernel.y_dim == kernel.dim else None
@@ -65,23 +65,24 @@ def _varying_size(kind: str, velocity: Span, variance: Span, swell: Span, metric
     return _root(a**2 / room - b * 2 - spans.apply(np.log, room))
 
 
-def _steepest_move(kernel: GaussianKernel, y: Array, metric: Any, y_metric: Any) -> Array:
+def _steepest_move(kernel: Kernel, y: Array, metric: Any, y_metric: Any) -> Array:
     """Floating point only picks the direction."""
+    if not isinstance(kernel, GaussianKernel) or kernel.y_dim == 1:
+        return np.ones(kernel.y_dim)
     jacobian = kernel.mean.gradient(y[None]).value[0]
     x_root = np.eye(kernel.dim) if metric is None else np.linalg.cholesky(metric).T
     y_basis = np.eye(kernel.y_dim) if y_metric is None else np.linalg.inv(x_root)
     return np.asarray(y_basis @ np.linalg.svd(x_root @ jacobian @ y_basis)[2][0])
 
 
-def _rates(kernel: GaussianKernel, y: Array, move: Array) -> tuple[list[Span], Any, Span]:
+def _rates(kernel: Kernel, y: Array, move: Array) -> tuple[list[Span], Any, Span]:
     """Along `move`: the velocity of the mean, the covariance, and its rate if it is a variance."""
-    varying = not isinstance(kernel.cov, np.ndarray)
-    if varying and kernel.dim > 1:
-        raise Inconclusive("a covariance that depends on y is enclosed only in one dimension")
     for step in _SIDESTEPS:  # The worst y may lie on a kink.
         point = np.clip(y + step * (1 + np.abs(y)), *kernel.y_range.T)
         line = [known(start) + known(rate) * X for start, rate in zip(point, move, strict=True)]
         mean, cov = moments_at(kernel, point, line)
+        if (varying := cov.dtype == object) and kernel.dim > 1:
+            raise Inconclusive("a covariance that depends on y is enclosed only in one dimension")
         terms = [*mean, *(cov.ravel() if varying else ())]
         disc = acb(arb(0, _NEIGHBOURHOOD), arb(0, _NEIGHBOURHOOD))
         found = Program(*terms, *map(derivative, terms)).on_disc(disc)

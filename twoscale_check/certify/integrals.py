@@ -21,6 +21,8 @@ _ACCURACIES = (20, 44, 80)
 """The bits to aim for, in turn, until a proof closes."""
 _SPAN_COST, _CALL_COST = 6, 4
 _TAIL_STRIDE, _TAIL_TRIES = 8.0, 12
+_LEAST_TOLERANCE = arb(2) ** -(2**60)
+"""An integrand that is exactly zero must meet it too."""
 _NAN = acb(arb.nan())
 
 
@@ -116,7 +118,7 @@ class Integrator:
                 return acb(0)
 
         check_time()
-        accuracy = arb(2) ** -self.bits
+        accuracy, tolerance = arb(2) ** -self.bits, max(tolerance, _LEAST_TOLERANCE)
         result = acb.integral(
             integrand, low, high, rel_tol=accuracy, abs_tol=tolerance, use_heap=True
         )

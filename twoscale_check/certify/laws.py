@@ -13,9 +13,11 @@ from ..evaluation import overridden
 from ..functions.calculus import PI
 from ..functions.graph import Node, apply
 from ..functions.phi import Phi
+from ..functions.structure import is_affine
 from ..functions.user import as_function
 from ..kernels.gaussian import GaussianKernel
 from ..kernels.kernel import Kernel
+from ..kernels.step import StepKernel
 from ..measures.combinations import FiniteMixture
 from ..measures.derived import Derived
 from ..measures.gaussian import Gaussian
@@ -92,7 +94,7 @@ def law_at(kernel: Kernel, y: Array, integrator: Integrator, entries: Sequence[N
     entries = entries or [known(entry) for entry in y]
     if kernel.dim > 1:
         raise Inconclusive("ball arithmetic covers kernels in one dimension")
-    if isinstance(kernel, GaussianKernel):
+    if is_gaussian(kernel):
         mean, cov = moments_at(kernel, y, entries)
         return Normal(value_of(mean.item()), value_of(cov.item()), integrator)
     with overridden(None):
@@ -102,8 +104,20 @@ def law_at(kernel: Kernel, y: Array, integrator: Integrator, entries: Sequence[N
     return Law(potential, kernel.support[0], hints, integrator)
 
 
-def moments_at(kernel: GaussianKernel, near: Array, y: Sequence[Node]) -> tuple[Array, Array]:
-    """The entries of the mean, and of the covariance: terms if it varies, and else floats."""
+def is_gaussian(kernel: Kernel) -> bool:
+    if isinstance(kernel, StepKernel):
+        return kernel.dim == 1 and is_affine(kernel.step, 1)
+    return isinstance(kernel, GaussianKernel)
+
+
+def moments_at(kernel: Kernel, near: Array, y: Sequence[Node]) -> tuple[Array, Array]:
+    """The entries of the mean, and of the covariance: floats if it is constant, and else terms."""
+    if isinstance(kernel, StepKernel):
+        noises = np.eye(kernel.noise_dim + 1)[:, 1:]
+        step = checked_graph(kernel.step, "step", near[None], noises)
+        mean, *moved = (substituted(step, y, [known(entry) for entry in z]) for z in noises)
+        return mean, sum((point - mean) ** 2 for point in moved)[None]  # type: ignore[index]
+    assert isinstance(kernel, GaussianKernel)
     mean = substituted(checked_graph(kernel.mean, "mean", near[None]), y)
     if isinstance(kernel.cov, np.ndarray):
         return mean, kernel.cov

@@ -24,7 +24,7 @@ from ..quadrature.estimate import Estimate, Quantity, exact, lifted
 from . import divergences, spans
 from .blends import Blend
 from .integrals import Integrator
-from .laws import Law, Normal, curvature_of, law_at, law_of, moments_at
+from .laws import Law, Normal, curvature_of, is_gaussian, law_at, law_of, moments_at
 from .spans import ONE, Span
 from .terms import X, derivative, term_of
 
@@ -141,7 +141,7 @@ class Quantities:
         return self._gaussian(first.mean + second.mean, first.variance + second.variance)
 
     def _mixture(self, kernel: Kernel, rho: Measure) -> Measure:
-        if not (isinstance(kernel, GaussianKernel) and kernel.dim == kernel.y_dim == 1):
+        if not (is_gaussian(kernel) and kernel.dim == kernel.y_dim == 1):
             raise Inconclusive("the law after a step is enclosed only for Gaussian kernels")
         start = self._law(rho)
         if _is_linear(kernel) and isinstance(start, Normal):

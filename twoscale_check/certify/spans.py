@@ -141,6 +141,8 @@ def _absolute(a: Span) -> Span:
 
 def _power(a: Span, b: Span) -> Span:
     if b.point is None or not (b.point.is_integer() and abs(b.point) < 2**30):
+        if a.low < 0 and not (b.is_finite and b.high.floor() < b.low):
+            return UNDEFINED  # At a whole exponent, a negative base has a power too.
         return apply(np.exp, apply(np.log, a) * b)
     if b.point <= 0:
         return _reciprocal(_power(a, -b)) if b.point < 0 else ONE

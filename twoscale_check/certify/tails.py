@@ -71,6 +71,8 @@ class Tail:
         )
 
     def range(self, g: Growth) -> Span:
+        if g.exponent and g.degree > 0:  # Let the exponential beat the power, if it can.
+            g = Growth(g.factor, exponent=self._sum(g.exponent, _logarithm(g.degree)))
         powers = Span(self.start, INF) ** _number(g.degree) if g.degree else ONE
         return g.factor * powers * self._exponential(g.exponent)
 
@@ -81,7 +83,7 @@ class Tail:
                 Growth(ONE, exponent=flat) if flat.degree > 0 else Growth(self._exponential(flat))
             )
         if op is np.log:
-            rest = self._sum(Growth(_LOG_FACTOR * _number(a.degree), _LOG_DEGREE), a.exponent)
+            rest = self._sum(_logarithm(a.degree), a.exponent)
             return self._sum(Growth(spans.apply(np.log, a.factor)), rest)
         if op is np.log1p:
             return self.apply(np.log, self._sum(Growth(ONE), a))
@@ -133,19 +135,26 @@ class Tail:
         """The factors of `a` and `b` over one common, positive scale."""
         if ZERO in (a.factor, b.factor):
             return a.factor, b.factor, b if a.factor == ZERO else a
-        exponent, shares = None, (ONE, ONE)
+        scale, shares = Growth(LINE, max(a.degree, b.degree)), ONE
         if a.exponent or b.exponent:
             first, second = a.exponent or Growth(ZERO), b.exponent or Growth(ZERO)
-            lead = self.range(self.apply(np.subtract, first, second))
-            if lead.low >= 0:
-                exponent, shares = a.exponent, (ONE, spans.apply(np.exp, -lead))
-            elif lead.high <= 0:
-                exponent, shares = b.exponent, (spans.apply(np.exp, lead), ONE)
-            else:
-                exponent, shares = self.apply(np.maximum, first, second), (UNIT, UNIT)
-        degree = max(a.degree, b.degree)
-        left, right = (self.range(Growth(g.factor, g.degree - degree)) for g in (a, b))
-        return left * shares[0], right * shares[1], Growth(LINE, degree, exponent)
+            lead = self.apply(np.subtract, first, second)
+            if lead.factor.low > 0:
+                return (
+                    a.factor,
+                    self.range(Growth(b.factor, b.degree - a.degree, lead.scaled(-ONE))),
+                    a,
+                )
+            if lead.factor.high < 0:
+                return self.range(Growth(a.factor, a.degree - b.degree, lead)), b.factor, b
+            scale, shares = scale._replace(exponent=self.apply(np.maximum, first, second)), UNIT
+        left, right = (self.range(Growth(g.factor, g.degree - scale.degree)) for g in (a, b))
+        return left * shares, right * shares, scale
+
+
+def _logarithm(degree: Fraction) -> Growth:
+    """The logarithm of t^degree."""
+    return Growth(_LOG_FACTOR * _number(degree), _LOG_DEGREE)
 
 
 def _number(fraction: Fraction) -> arb:

@@ -1,5 +1,6 @@
 """Forward and reverse differentiation of a graph. The result is again a graph."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
@@ -183,8 +184,10 @@ def _collect(shares: list[tuple[Node, Any]], target: Node) -> Node:
 
 def scatter(shares: list[tuple[Node, Any]], shape: tuple[int, ...]) -> Node:
     """An array of zeros, with the entries of each share added at their flat positions."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     entries = shares[0][0] if len(shares) == 1 else graph.join([share for share, _ in shares])
+    if entries.size == size == 1:
+        return graph.reshape(entries, shape)
     if size == 1:
         return graph.reshape(graph.total(graph.reshape(entries, (entries.size,))), shape)
     targets = np.concatenate([np.ravel(index) for _, index in shares])
@@ -198,8 +201,11 @@ def scatter(shares: list[tuple[Node, Any]], shape: tuple[int, ...]) -> Node:
 
 def ties(output: Node) -> list[Node]:
     """Conditions that hold where the graph is exactly on a kink, and the rules may mislead."""
-    found = []
+    found, fixed = [], set()
     for node in ancestry([output]):
+        if node.op is not graph.VARIABLE and fixed.issuperset(node.args):
+            fixed.add(node)
+            continue
         if node.op in graph.COMPARISONS or node.op in (np.maximum, np.minimum):
             found.append(apply(np.equal, *node.args))
         elif node.op in (np.absolute, np.sign, np.sqrt, np.cbrt, np.hypot) or (

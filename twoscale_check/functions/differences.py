@@ -19,13 +19,15 @@ _GOOD_ENOUGH = 1e-10
 _NOISE = 1e-6
 """Relative roughness below this, which a shorter step does not reduce, is the code's rounding."""
 _ROUNDING = 4 * np.finfo(float).eps
-_OFFSETS = np.array([0.0, 1, 2, 4, -1, -2, -4])
+_OFFSETS = np.array([0.0, 1, 2, 4, -1, -2, -4, 0.6180339887])
+"""The last is off the lattice of the others, on which rounded values can look smooth by chance."""
+_INTERPOLATION = np.linalg.solve(np.vander(_OFFSETS[:-1]).T, np.vander(_OFFSETS[-1:], 7)[0])
 
 
 def aligned(points: Sequence[Array]) -> list[Array]:
     """The batches at one common length, repeating any that holds a single point."""
     batches = [np.asarray(batch, dtype=float) for batch in points]
-    (count,) = np.broadcast_shapes(*(batch.shape[:1] for batch in batches))
+    count = max({len(batch) for batch in batches} - {1}, default=1)
     return [
         batch if len(batch) == count else np.broadcast_to(batch, (count, *batch.shape[1:]))
         for batch in batches
@@ -93,7 +95,7 @@ def _tune(stencil: Callable[[Array, Array], _Stencil], step: Array) -> tuple[Arr
         differs = np.abs(new.slope - old_slope) > new_error + old_error
         better = new_error < old_error
         take = np.where(down, (better | differs) & ~noisy, better & ~differs)
-        old_error = old_error + np.where(noisy, new_error / _STEP_FACTOR, 0.0)
+        old_error = old_error + np.where(noisy, 4 * new_error / _STEP_FACTOR, 0.0)
         slope[..., rows] = np.where(take, new.slope, old_slope)
         error[..., rows] = np.where(take, new_error, old_error)
         roughness[..., rows], size[..., rows] = new_roughness, new.size
@@ -105,13 +107,14 @@ def _tune(stencil: Callable[[Array, Array], _Stencil], step: Array) -> tuple[Arr
 
 def _extrapolate(samples: Array, errors: Array, step: Array, reach: Array) -> _Stencil:
     """Richardson's slope from samples at `_OFFSETS`, which run along the last axis."""
-    centre, right, left = samples[..., :1], samples[..., 1:4], samples[..., 4:]
+    centre, right, left = samples[..., :1], samples[..., 1:4], samples[..., 4:7]
     odd = (right - left) / (2 * _OFFSETS[1:4])
     fine, coarse = (4 * odd[..., 0] - odd[..., 1]) / 3, (4 * odd[..., 1] - odd[..., 2]) / 3
     slope = (fine + (fine - coarse) / 15) / step
     # The even part of a smooth function has only even powers; a kink, spike or noise shows here.
     roughness = ((right - centre) + (left - centre)) @ np.array([64.0, -20.0, 1.0]) / 24
-    truncation = (np.abs(fine - coarse) + np.abs(roughness)) / step
+    stray = (samples - centre)[..., :7] @ _INTERPOLATION - (samples - centre)[..., 7]
+    truncation = (np.abs(fine - coarse) + np.abs(roughness) + 4 * np.abs(stray)) / step
     size = np.abs(samples).max(axis=-1)
     rounding = (_ROUNDING * (size + np.abs(slope) * reach) + 2 * errors.max(axis=-1)) / step
     failed = ~np.isfinite(truncation + rounding)

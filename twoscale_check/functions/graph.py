@@ -191,7 +191,9 @@ def take(node: Node, index: Any) -> Node:
     if node.op is CONSTANT:
         return lift(np.ravel(node.data)[index])
     if node.op is pick:
-        node, index = node.args[0], node.data.ravel()[index]
+        node, index = node.args[0], np.asarray(node.data.ravel()[index])
+    if index.size == 1 and index.shape == node.shape:
+        return node
     return Node(pick, (node,), index.shape, index)
 
 
@@ -247,6 +249,19 @@ def transform(matrix: Array, node: Node) -> Node:
 def marked(node: Node, written: Node | None = None) -> Node:
     """A new node with the same value."""
     return Node(same, (node,), node.shape, written)
+
+
+def inlined(whole: Graph, arguments: Sequence[Node]) -> Node:
+    """The output of a graph, rebuilt on other inputs."""
+    pairs = zip(whole.inputs, arguments, strict=True)
+    copies = {source: reshape(numeric(argument), source.shape) for source, argument in pairs}
+    written = ancestry([whole.output], as_written=True)
+    for node in sorted({*ancestry([whole.output]), *written}, key=lambda node: node.serial):
+        if node.args:
+            data = copies.get(node.data) if node.op is same else node.data
+            copies[node] = Node(node.op, tuple(copies[arg] for arg in node.args), node.shape, data)
+        copies.setdefault(node, node)
+    return copies[whole.output]
 
 
 def operands(node: Node, as_written: bool = False) -> tuple[Node, ...]:

@@ -24,10 +24,20 @@ def rule_for(function: Any) -> Rule | None:
         return partial(apply, function)
     owner = getattr(function, "__self__", None)
     if type(owner).__module__.startswith("scipy.stats"):
-        return _DISTRIBUTIONS.get((type(owner).__name__, function.__name__))
+        return _distribution_rule(owner, function.__name__)
     if getattr(function, "__module__", "").startswith("autograd."):
         return _AUTOGRAD.get(function.__name__)
     return None
+
+
+def _distribution_rule(owner: Any, method: str) -> Rule | None:
+    family, args, kwargs = type(owner).__name__, (), {}
+    if family == "rv_continuous_frozen":
+        family, args, kwargs = type(owner.dist).__name__, owner.args, owner.kwds
+    elif family == "multivariate_normal_frozen":
+        family, args = "multivariate_normal_gen", (owner.mean, owner.cov)
+    rule = _DISTRIBUTIONS.get((family, method))
+    return rule and (lambda x, *more, **named: rule(x, *args, *more, **kwargs, **named))
 
 
 def _log(a: Any) -> Node:

@@ -34,7 +34,7 @@ class Pointwise:
         dim_given: bool,
     ) -> None:
         self.code, self.dims, self.role = code, dims, role
-        self.declared_shape, self._shape, self._dim_given = shape, shape, dim_given
+        self.declared_shape, self._shape, self.dim_given = shape, shape, dim_given
 
     @property
     def title(self) -> str:
@@ -60,7 +60,10 @@ class Pointwise:
         return self._shape or ()
 
     def __call__(self, *point: Any) -> Any:
-        value = self.code(*map(private_copy, point))
+        return self.shaped(self.code(*map(private_copy, point)))
+
+    def shaped(self, value: Any) -> Any:
+        """What the code returned, in the declared shape. It stays traceable."""
         if isinstance(value, list | tuple):
             value = anp.array(value)
         shape = value.shape if hasattr(value, "shape") else ()
@@ -73,10 +76,7 @@ class Pointwise:
     def values(self, *points: Array) -> Array:
         troubles: set[str] = set()
         rows = []
-        with (
-            np.errstate(all="call", call=lambda kind, _: troubles.add(kind)),
-            warnings.catch_warnings(action="ignore", category=RuntimeWarning),
-        ):
+        with np.errstate(all="call", call=lambda kind, _: troubles.add(kind)):
             for point in zip(*aligned(points), strict=True):
                 check_time()
                 troubles.clear()
@@ -93,10 +93,7 @@ class Pointwise:
 
     def fault(self, *point: Array) -> str | None:
         troubles: list[str] = []
-        with (
-            np.errstate(all="call", call=lambda kind, _: troubles.append(kind)),
-            warnings.catch_warnings(action="ignore", category=RuntimeWarning),
-        ):
+        with np.errstate(all="call", call=lambda kind, _: troubles.append(kind)):
             value = self._attempt([np.ravel(part) for part in point], troubles.append)
             if np.isfinite(value).all():
                 return None
@@ -107,8 +104,6 @@ class Pointwise:
 
     def refuse_ambiguous_dim(self) -> None:
         """If no `dim` was given, the code must not broadcast its point against a longer array."""
-        if self._dim_given:
-            return
         longer = np.full(MAX_DENSITY_DIM + 3, _GENERIC_COORDINATES[0])
         try:
             with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):

@@ -36,7 +36,7 @@ def record(code: Callable[..., Any], dims: Sequence[int]) -> Graph | Unrecordabl
         if next(paths) > _MAX_PATHS:
             raise Unrecordable("it has too many branches")
         check_time()
-        path = _Path(forced, inputs[0].serial + _MAX_NODES)
+        path = Path(forced, inputs[0].serial + _MAX_NODES)
         output = path.run(code, inputs)
         for depth in reversed(range(len(forced), len(path.conditions))):
             other = explore([*forced, *[True] * (depth - len(forced)), False])
@@ -59,7 +59,7 @@ def record(code: Callable[..., Any], dims: Sequence[int]) -> Graph | Unrecordabl
         return Unrecordable(f"recording it raised {type(error).__name__}")
 
 
-class _Path:
+class Path:
     """One run of the code. Branches go as `forced`, and then to True."""
 
     def __init__(self, forced: list[bool], last_serial: int) -> None:
@@ -158,7 +158,7 @@ class Symbol(ArrayBox):  # type: ignore[misc]
 
     __slots__ = ("node", "path")
 
-    def __init__(self, node: Node, path: _Path) -> None:
+    def __init__(self, node: Node, path: Path) -> None:
         self.node, self.path = node, path
 
     shape = property(lambda self: self.node.shape)
@@ -220,6 +220,8 @@ class Symbol(ArrayBox):  # type: ignore[misc]
         raise AttributeError(name)
 
     def reshape(self, *shape: Any) -> "Symbol":
+        if shape == (-1,) and len(self.shape) == 1:
+            return Symbol(self.node, self.path)
         return self.path.symbol(graph.take(self.node, self.node.positions().reshape(*shape)))
 
     def astype(self, dtype: Any) -> Any:

@@ -17,6 +17,7 @@ _CHUNK_ENTRIES = 2**17
 _MIN_CHUNK = 32
 _ROUNDING_TRIALS = 4
 _SMALL_CONSTANT = 64
+_LONG = 500
 _HUGE = 1e100
 _EPSILON = np.finfo(float).eps
 _OVERFLOW, _UNDERFLOW, _DIVIDE_OR_INVALID = 2, 4, 1 | 8
@@ -138,7 +139,7 @@ class Tape:
         registers[: len(points)] = [
             batch.T if batch.ndim < 3 else np.moveaxis(batch, 0, -1) for batch in points
         ]
-        frugal = count * self.width > 2**12
+        frugal = count * self.width > 8 * _LONG
         for node, routine, sources, target in self._steps:
             value = routine(*[registers[slot] for slot in sources])
             registers[target] = watch(node, value) if watch else value
@@ -180,10 +181,23 @@ def _routine(node: Node) -> Any:
         return partial(graph.multiplied, matrix=node.data)
     if node.op is np.power and node.args[1].number in range(2, 17):
         return partial(_whole_power, int(node.args[1].data))
+    if node.op is np.logaddexp:
+        return _logaddexp
     if isinstance(node.op, np.ufunc) and not hasattr(np, node.op.__name__):
         # SciPy's functions mostly lack extended precision.
         return lambda *batches: node.op(*[batch.astype(float, copy=False) for batch in batches])
     return node.op
+
+
+def _logaddexp(a: Array, b: Array) -> Array:
+    """NumPy's own has no vector instructions, so on long arrays these steps beat it."""
+    if max(a.size, b.size) < _LONG:
+        return np.asarray(np.logaddexp(a, b))
+    larger, gap = np.maximum(a, b), np.minimum(a, b)
+    gap -= larger
+    np.fmin(gap, 0.0, out=gap)  # Equal infinities have no gap.
+    larger += np.log1p(np.exp(gap, out=gap), out=gap)
+    return np.asarray(larger)
 
 
 def _whole_power(exponent: int, base: Array, _: Any = None) -> Array:

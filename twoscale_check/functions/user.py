@@ -1,19 +1,22 @@
 """A user's function of one point, recorded once, replayed on batches and checked as it is used."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from autograd.numpy.numpy_boxes import ArrayBox
 
 from ..arguments import Array
 from ..errors import DefinitionError
 from ..evaluation import is_independent
 from .base import Function
-from .graph import Graph, Unrecordable, ancestry
+from .graph import Graph, Unrecordable, ancestry, inlined, lift
 from .pointwise import Pointwise, describe
-from .recorder import record
+from .recorder import Symbol, record
 from .replayed import Replayed, is_checkpoint
+from .stand_ins import with_stand_ins
 from .tape import Tape
 
 _SPREAD = 5
@@ -60,7 +63,12 @@ class UserFunction(Replayed):
     @cached_property
     def graph(self) -> Graph | Unrecordable:
         graph = record(self.direct, self.dims)
-        if not isinstance(graph, Graph) or any(n.size > 1 for n in ancestry([graph.output])):
+        if not isinstance(graph, Graph):
+            again = record(lambda *x: self.direct.shaped(with_stand_ins(self.code, *x)), self.dims)
+            graph = again if isinstance(again, Graph) else graph
+        if not self.direct.dim_given and (
+            not isinstance(graph, Graph) or any(n.size > 1 for n in ancestry([graph.output]))
+        ):
             self.direct.refuse_ambiguous_dim()
         return graph
 
@@ -76,6 +84,9 @@ class UserFunction(Replayed):
         return self.direct.shape
 
     def __call__(self, *point: Any) -> Any:
+        symbols = [part for part in point if isinstance(part, Symbol)]
+        if symbols and ArrayBox not in map(type, point) and isinstance(self.graph, Graph):
+            return symbols[0].path.symbol(inlined(self.graph, [lift(part) for part in point]))
         return self.direct(*point)
 
     def __repr__(self) -> str:
@@ -84,10 +95,10 @@ class UserFunction(Replayed):
     def values(self, *points: Array) -> Array:
         result = self._tape(*points)[0] if self._tape else self.direct.values(*points)
         self._batches += 1
-        if len(result) and (is_independent() or is_checkpoint(self._batches)):
+        if (is_checkpoint(self._batches) or is_independent()) and len(result):
             rows = self._rows_to_check(result)
-            sample = [batch[rows % len(batch)] for batch in points]
-            if not self._confirmed(sample, result[rows]):
+            sample = [batch.take(rows, axis=0, mode="wrap") for batch in points]
+            if not self._confirmed(sample, result.take(rows, axis=0)):
                 self.graph, self._tape = Unrecordable("its record disagrees with it"), None
                 self._tapes.clear()
                 return self.direct.values(*points)
@@ -103,20 +114,18 @@ class UserFunction(Replayed):
             return None
         return self.direct.fault(*point)
 
-    def _rows_to_check(self, result: Array) -> Array:
+    def _rows_to_check(self, result: Array) -> list[int]:
         """The lowest value, which for a potential is where the mass is, and a spread of others."""
         count = _SPREAD if is_independent() else 1
-        rows = [
-            int(((self._batches * _GOLDEN + k / count) % 1) * len(result)) for k in range(count)
-        ]
-        if result.ndim == 1:
-            rows.insert(0, int(np.fmin(result, np.inf).argmin()))
-        return np.array(list(dict.fromkeys(rows)))
+        rows = {int((self._batches * _GOLDEN + k / count) % 1 * len(result)) for k in range(count)}
+        lowest = [int(np.fmin(result, np.inf).argmin())] if result.ndim == 1 else []
+        # At first one point is taken twice running, which shows any state that alternates.
+        return [*lowest, *rows, *([] if self._anchor else rows)]
 
     def _confirmed(self, sample: list[Array], found: Array) -> bool:
         """Whether direct calls give the values found. Raises if they do not even repeat."""
         direct = self.direct.values(*sample)
-        self._anchor = self._anchor or ([batch[:1] for batch in sample], direct[:1])
+        self._anchor = self._anchor or ([batch[-1:] for batch in sample], direct[-1:])
         if _close(found, direct, _SAME):
             return True
         self._require_repeat(*self._anchor)
@@ -132,7 +141,8 @@ class UserFunction(Replayed):
             return _close(again[~excused], direct[~excused], _SAME, 4 * rounding[~excused])
 
     def _require_repeat(self, sample: list[Array], before: Array) -> None:
-        for row, now in enumerate(self.direct.values(*sample)):
+        twice = self.direct.values(*(batch.repeat(2, axis=0) for batch in sample))
+        for row, now in zip(np.arange(len(before)).repeat(2), twice, strict=True):
             if not _close(now, before[row], _REPEATABLE, _SAME):
                 raise DefinitionError(
                     f"{self.direct.title} gave {before[row]} and then {now} at the same point, "
@@ -143,7 +153,8 @@ class UserFunction(Replayed):
 
 
 def _close(a: Array, b: Array, relative: float, absolute: Array | float = 0.0) -> bool:
-    if (a == b).all():
+    pairs = zip(a.ravel().tolist(), b.ravel().tolist(), strict=True)
+    if all(math.isclose(x, y, rel_tol=relative) for x, y in pairs):  # Quicker on so few numbers.
         return True
     with np.errstate(all="ignore"):
         near = np.abs(a - b) <= relative * np.minimum(np.abs(a), np.abs(b)) + absolute
