@@ -24,7 +24,7 @@ from .response.choice import Study, study_of
 from .scan.scout import ZOOM
 from .scan.table import Sweep, shown
 from .scan.trend import still_to_gain
-from .supremum import supremum, sweep
+from .supremum import supremum
 
 CLOSE_ENOUGH = 3e-7
 """No further witnesses are tried once one forces all but this share of the constant."""
@@ -86,12 +86,10 @@ def _criterion(kernel: Kernel, kind: str, metric: Any) -> Constant:
 def _solve(study: Study, kind: str, metric: Array | None) -> Constant:
     response = study.response(kind, metric)
     same = response.equivalent(kind)
-    objective = study.remember((response, same, "objective"), lambda: response.objective(same))
     with np.errstate(all="ignore"):
-        found = study.remember((response, same), lambda: sweep(objective, study.terrain))
+        found = study.remember((response, same), lambda: response.search(same))
         jump = _across_jump(study.kernel, response, kind, found)
-        solve = partial(_at, study.kernel, response, kind)
-        return jump or supremum(found, objective, study.terrain, solve)
+        return jump or supremum(found, study.terrain, partial(_at, study.kernel, response, kind))
 
 
 @np.errstate(all="ignore")
@@ -112,9 +110,13 @@ def _forced(kernel: Kernel, kind: str, size: Estimate, trials: Iterable[Trial]) 
             if candidate.lower > level:
                 break
         best = max(tried, key=lambda candidate: candidate.lower)
+        value, error = size.value, size.error
+        if value < size.upper == math.inf and best.lower > 0:
+            # A size fitted on a sample is biased; the witness's own ratio is not.
+            value, error = best.estimate.value, max(best.estimate.error, error)
         return Constant(
-            max(size.value, best.lower),
-            size.error,
+            max(value, best.lower),
+            error,
             size.doubt,
             lower=best.lower,
             upper=max(size.upper, best.lower),

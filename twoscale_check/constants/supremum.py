@@ -9,15 +9,22 @@ import numpy as np
 
 from ..arguments import Array
 from ..errors import DefinitionError, Inconclusive
-from ..functions.base import Function
+from ..kernels.gaussian import GaussianKernel
 from ..kernels.kernel import Kernel
+from ..kernels.metropolis import MetropolisKernel
+from ..kernels.step import StepKernel
 from ..measures.measure import Measure
+from ..quadrature.estimate import Estimate
+from ..quadrature.frame import Rule
 from .constant import Constant
 from .poincare import line_poincare
+from .response.averaged import few_draws
+from .response.base import top_singular
 from .response.choice import Study, study_of
-from .response.shapes import once_per_shape
-from .scan.line import sweep_path
-from .scan.space import sweep_space
+from .response.recognise import Recognised
+from .response.shapes import once_per_shape, refuse_blurred
+from .ritz import fixed_rule
+from .scan.search import guided, sweep
 from .scan.table import SCANT, SPARSE, Objective, Rows, Sweep, joined, pointwise, shown
 from .scan.terrain import Terrain
 
@@ -30,18 +37,10 @@ CAUTION = 4.0
 """The largest of many noisy values errs by more than most, so errors count several times."""
 
 
-def sweep(objective: Objective, terrain: Terrain) -> Sweep:
-    if len(terrain.box) == 1:
-        return sweep_path(objective, terrain.paths[0])
-    return sweep_space(objective, terrain)
-
-
-def supremum(
-    found: Sweep, objective: Objective, terrain: Terrain, solve: Callable[[Array], Constant]
-) -> Constant:
+def supremum(found: Sweep, terrain: Terrain, solve: Callable[[Array], Constant]) -> Constant:
     """Turn a finished search into a constant. `solve(y)` gives the one at y, with its witness."""
-    rows = found.rows.select(found.rows.reliable)
-    infinite = found.limit == math.inf or bool((rows.values == math.inf).any())
+    rows, objective = found.rows.select(found.rows.reliable), found.objective
+    infinite = found.is_unbounded
     doubt = _doubt(found, objective, terrain, infinite)
     order = np.argsort(found.rows.points[:, 0])
     shared = {
@@ -59,7 +58,7 @@ def supremum(
     y = _tidied(_nearest(rows.points[tied], terrain)[0], objective, terrain)
     local = solve(y)
     beyond = max(found.limit - value, 0.0)
-    if local.value < value - error - local.error and local.upper == math.inf:
+    if local.upper == math.inf:
         value, error = local.value, local.error  # A fresh evaluation is not biased by selection.
     value, error = max(value, local.value) + beyond, max(error, local.error) + beyond / 2
     upper = max(local.upper, value + error) * (1 + 10 * objective.tolerance)
@@ -176,29 +175,55 @@ def uniform_constant(kernel: Kernel, solve: Callable[[Measure], Constant]) -> Co
 
 
 def _uniform(study: Study, solve: Callable[[Measure], Constant]) -> Constant:
-    kernel, twin, terrain = study.kernel, study.gaussian, study.terrain
-    if twin is not None and not isinstance(twin.cov, Function):
-        y = (
-            terrain.home
-            if np.isfinite(twin.mean.values(terrain.home[None])).all()
-            else terrain.centres[0]
-        )
-        basis = "proved" if twin is kernel else "numerical"
-        local = solve((kernel if kernel.dim == 1 else twin).at(y))
-        searched = "one y, since the law only moves with y and keeps its shape"
-        return _restated(local, y, {"searched": searched, "basis": basis})
+    kernel, terrain = study.kernel, study.terrain
+    if isinstance(kernel, MetropolisKernel):
+        kernel.log_density(terrain.centres, terrain.centres)  # Explains that it has no density.
+    if study.translated is not None:
+        return _at_one_point(study, study.translated, solve)
     at = cache(lambda key: solve(kernel.at(np.frombuffer(key))))
 
     def solve_at(y: Array) -> Constant:
         return at(y.tobytes())
 
-    if twin is not None:
-        objective = pointwise(solve_at, SPARSE, 1e-11)
-    elif kernel.dim == 1:
-        objective = _on_line(study, solve_at)
+    if study.gaussian is not None:
+        found = sweep(pointwise(solve_at, SPARSE, 1e-11), terrain)
+    elif kernel.dim == 1 and not isinstance(kernel, StepKernel):
+        found = sweep(_on_line(study, solve_at), terrain)
     else:
-        objective = pointwise(solve_at, SCANT, 1e-4)
-    return supremum(sweep(objective, terrain), objective, terrain, solve_at)
+        widest = study.remember("widest", lambda: _widest(study))
+        found = guided([widest], pointwise(solve_at, SCANT, 1e-5), terrain)
+    return supremum(found, terrain, solve_at)
+
+
+def _at_one_point(
+    study: Study, twin: GaussianKernel, solve: Callable[[Measure], Constant]
+) -> Constant:
+    kernel, terrain = study.kernel, study.terrain
+    points = np.array([terrain.home, *terrain.centres])
+    y = points[np.isfinite(twin.mean.values(points)).all(axis=1).argmax()]
+    local = solve((twin if study.gaussian and kernel.dim > 1 else kernel).at(y))
+    basis = "numerical" if isinstance(twin.mean, Recognised) else local.basis
+    searched = "one y, since the law only moves with y and keeps its shape"
+    return _restated(local, y, {"searched": searched, "basis": basis})
+
+
+def _widest(study: Study) -> Sweep:
+    """The largest variance is cheap, and below every Φ-Sobolev constant."""
+    kernel = study.kernel
+
+    def variance(y: Array) -> Estimate:
+        if isinstance(kernel, StepKernel):
+            points = kernel.step.values(y[None], few_draws(kernel.noise_dim, 128))
+            mean, cov = Rule(points, np.full(len(points), 1 / len(points))).moments()
+        else:
+            mean, cov = fixed_rule(kernel.at(y)).moments()
+        size = float(top_singular(cov)[0])
+        return Estimate(
+            size, size * (1e-6 + refuse_blurred(np.abs(mean).max(), math.sqrt(size), 0.0))
+        )
+
+    quick = isinstance(kernel, StepKernel) or kernel.dim == 2
+    return sweep(pointwise(variance, SPARSE if quick else SCANT, 1e-6), study.terrain)
 
 
 def _on_line(study: Study, solve_at: Callable[[Array], Constant]) -> Objective:

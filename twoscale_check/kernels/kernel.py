@@ -15,8 +15,8 @@ from ..functions.user import as_function
 from ..measures.measure import Measure
 from ..quadrature.region import Terms
 
-REMEMBERED_LAWS = 1024
-"""Several constants visit the same points y, and locating a law's mass is their main cost."""
+REMEMBERED_LAWS, REMEMBERED_RULES = 1024, 12
+"""Several constants visit the same points y. In more than one dimension a law takes megabytes."""
 
 
 class Kernel(Claimable):
@@ -71,7 +71,8 @@ class Kernel(Claimable):
 
     @cached_property
     def _remembered(self) -> Callable[[bytes], Measure]:
-        return lru_cache(REMEMBERED_LAWS)(lambda key: self._law(np.frombuffer(key).copy()))
+        size = REMEMBERED_LAWS if self.dim == 1 else REMEMBERED_RULES
+        return lru_cache(size)(lambda key: self._law(np.frombuffer(key).copy()))
 
     def _law(self, y: Array) -> Measure:
         return Measure(bind(self.potential, 1, y), self.dim, self.support)

@@ -15,12 +15,11 @@ from ...arguments import Array
 from ...kernels.kernel import Kernel
 from ...quadrature.estimate import Estimate
 from ..constant import Sides
-from ..scan.table import SPARSE, Objective, pointwise
+from ..scan.search import sweep
+from ..scan.table import SPARSE, Sweep, pointwise
 from ..scan.terrain import Terrain
 
 EPSILON = float(np.finfo(float).eps)
-PAIR_GAPS = (1e-4, 1e-2, 1e-6, 1.0)
-"""Distances between the two points of a witness, in units, in the order that they are tried."""
 
 
 class Norms:
@@ -58,6 +57,8 @@ class Trial(NamedTuple):
 class Response(ABC):
     budget = SPARSE
     tolerance = 1e-9
+    pair_gaps: tuple[float, ...] = (1e-4, 1e-2, 1e-6, 1.0)
+    """Distances between the two points of a witness, in units, in the order that they are tried."""
 
     def __init__(self, kernel: Kernel, norms: Norms, terrain: Terrain) -> None:
         self.kernel, self.norms, self.terrain = kernel, norms, terrain
@@ -78,8 +79,9 @@ class Response(ABC):
         """A kind that has the same size at every y, so that one search serves both."""
         return kind
 
-    def objective(self, kind: str) -> Objective:
-        return pointwise(lambda y: self.read(kind, y).size, self.budget, self.tolerance)
+    def search(self, kind: str) -> Sweep:
+        objective = pointwise(lambda y: self.read(kind, y).size, self.budget, self.tolerance)
+        return sweep(objective, self.terrain)
 
     def pair_trials(self, y: Array) -> Iterator[Trial]:
         """Pairs that straddle y in the direction in which the law moves fastest."""
@@ -87,7 +89,7 @@ class Response(ABC):
         direction = direction / np.abs(direction).max()
         reach = np.abs(y - self.terrain.home).max()
         for length in dict.fromkeys((self.terrain.scales[0], max(reach, self.terrain.scales[0]))):
-            for gap in PAIR_GAPS:
+            for gap in self.pair_gaps:
                 moves = np.outer([-0.5, 0.5], gap * length * direction)
                 first, second = np.clip(y + moves, *self.terrain.box.T)
                 yield Trial((first, second), partial(self.pair_sides, first, second))

@@ -7,17 +7,26 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ...arguments import Array
+from ...errors import Inconclusive
 from ...evaluation import is_independent
 from ...functions.base import Function
+from ...kernels.composed import ComposedKernel
+from ...kernels.forms import gaussian_form
 from ...kernels.gaussian import GaussianKernel
 from ...kernels.kernel import Kernel
+from ...kernels.metropolis import MetropolisKernel
+from ...kernels.step import StepKernel
 from ...settings import current_settings
 from ..scan.terrain import Terrain
+from .atoms import AtomResponse
 from .base import Norms, Response
 from .line import LineResponse
-from .recognise import NotGaussian, Vertex, gaussian_twin
+from .monotone import MonotoneStep, is_monotone
+from .recognise import Misrecognised, Recognised, additive_twin, gaussian_twin
+from .space import SpaceResponse
+from .step import StepResponse
 from .stretching import Stretching
-from .terrains import density_home, terrain_of
+from .terrains import find_home, terrain_of
 from .translation import Translation
 
 T = TypeVar("T")
@@ -38,21 +47,34 @@ class Study:
 
     @cached_property
     def _home(self) -> Array:
-        return density_home(self.kernel)
+        return find_home(self.kernel)
 
     @cached_property
     def gaussian(self) -> GaussianKernel | None:
-        """The kernel itself if it is Gaussian, or one that agrees with it wherever it was tried."""
-        if isinstance(self.kernel, GaussianKernel):
-            return self.kernel
-        twin = gaussian_twin(self.kernel, Terrain(self.kernel.y_range, self._home, 1.0).centres[0])
-        if twin is None:
+        """The kernel as a Gaussian one, if it is one wherever it was tried."""
+        if isinstance(self.kernel, GaussianKernel | StepKernel | ComposedKernel):
+            return gaussian_form(self.kernel)
+        if isinstance(self.kernel, MetropolisKernel):
             return None
-        assert isinstance(twin.mean, Vertex)
+        start = Terrain(self.kernel.y_range, self._home, 1.0).centres[0]
+        return self._verified(gaussian_twin(self.kernel, start))
+
+    @cached_property
+    def translated(self) -> GaussianKernel | None:
+        """If the law only moves with y, a Gaussian kernel that moves in the same way."""
+        if self.gaussian is not None:
+            return None if isinstance(self.gaussian.cov, Function) else self.gaussian
+        if isinstance(self.kernel, StepKernel):
+            return self._verified(additive_twin(self.kernel, self._home))
+        return None
+
+    def _verified(self, twin: GaussianKernel | None) -> GaussianKernel | None:
+        if twin is None or not isinstance(twin.mean, Recognised):
+            return None
         (path,) = terrain_of(twin, self._home).paths
         try:
             twin.mean.verify(path.at(np.concatenate(path.grids)[::4]))
-        except NotGaussian:
+        except Misrecognised:
             return None
         return twin
 
@@ -66,24 +88,31 @@ class Study:
         return self.remember(key, lambda: method(subject, Norms(subject, metric), self.terrain))
 
     def _method(self, kind: str) -> tuple[type[Response], Kernel]:
-        if self.gaussian is not None:
-            if not isinstance(self.gaussian.cov, Function):
-                return Translation, self.gaussian
-            if kind != "speed":
-                return Stretching, self.gaussian
-        if self.kernel.dim == 1:
-            return LineResponse, self.kernel
-        from .space import SpaceResponse
-
-        return SpaceResponse, self.kernel
+        kernel, needs_density = self.kernel, kind in ("var", "mgf")
+        if isinstance(kernel, MetropolisKernel) and kind == "speed":
+            if kernel.dim > 1:
+                raise Inconclusive("a Metropolis kernel's curvature is computed in one dimension")
+            return AtomResponse, kernel
+        if self.translated and (self.gaussian or not needs_density):
+            return Translation, self.translated
+        if self.gaussian and kind != "speed":
+            return Stretching, self.gaussian
+        if isinstance(kernel, StepKernel) and not self.gaussian:
+            if self.remember("monotone", lambda: is_monotone(kernel, self.terrain)):
+                return MonotoneStep, kernel
+            if not needs_density:
+                return StepResponse, kernel
+        if isinstance(kernel, StepKernel | MetropolisKernel):
+            kernel.log_density(self._home[None], self._home[None])  # Says why, if there is none.
+        return LineResponse if kernel.dim == 1 else SpaceResponse, self.gaussian or kernel
 
     def run(self, task: Callable[[], T]) -> T:
-        """Start again by the general method if the kernel turns out not to be Gaussian."""
+        """Start again by the general method if a recognised form fails at some y."""
         try:
             return task()
-        except NotGaussian:
+        except Misrecognised:
             vars(self).pop("terrain", None)
-            self.gaussian, self._memory = None, {}
+            self.gaussian, self.translated, self._memory = None, None, {}
             return task()
 
 

@@ -155,19 +155,15 @@ class Slice:
         x = self.grid.edges[panel] + t[best] * width
         return x, noise[panel, node], velocities[:, best], RAMP * min(width, self.line.scale)
 
-    def tail_speeds(self, tail: Tail) -> tuple[Array, Array]:
-        """Far out v is the score times the tail's length scale. Returns both sizes."""
-        slope = np.abs(self.kernel.potential.gradient(tail.x, self.y[None]).value[:, 0])
-        length = 1 / np.fmax(slope, 1 / tail.room)
-        return np.linalg.norm(tail.score, axis=1) * length * self.norms.x_root[0, 0], length
-
     def greatest_speed(self) -> Reading:
         _, error, velocity, _ = self.fastest
         size = float(np.linalg.norm(velocity))
         options = [(size, error + 1e-7 * size, unit_vectors(velocity))]
-        for tail in filter(lambda tail: tail.is_open, self.tails):
-            limit = tail.limit(self.tail_speeds(tail)[0], tail.room, stride=4.0)
-            options.append((*limit, unit_vectors(tail.score[-1])))
+        for tail in self.tails:
+            limit, slack = np.multiply(
+                tail.speed_limit(self.kernel, self.y), self.norms.x_root[0, 0]
+            )
+            options.append((limit, slack, unit_vectors(tail.score[-1])))
         return self.reading(*max(options, key=lambda option: option[0] - 2 * option[1]))
 
     def mgf(self) -> Reading:
@@ -223,12 +219,11 @@ class LineResponse(Response):
         """Places for a ramp, with its width and the direction of y: the bulk, then each tail."""
         x, _, velocity, width = law.fastest
         yield x, width, unit_vectors(velocity)
-        open_tails = [tail for tail in law.tails if tail.is_open]
-        for tail in sorted(open_tails, key=lambda tail: -law.tail_speeds(tail)[0][-1]):
-            for point, length, score in zip(
-                tail.x[:, 0], law.tail_speeds(tail)[1], tail.score, strict=True
-            ):
-                yield point, length / 8, unit_vectors(score)
+        limits = [tail.speed_limit(self.kernel, law.y)[0] for tail in law.tails]
+        if any(limits):
+            tail = law.tails[np.argmax(limits)]
+            lengths = tail.lengths(self.kernel, law.y)
+            yield from zip(tail.x[:, 0], lengths / 8, unit_vectors(tail.score), strict=True)
 
     def distance(self, first: Array, second: Array) -> Estimate:
         return w1(self.kernel.at(first), self.kernel.at(second)) * float(self.norms.x_root[0, 0])

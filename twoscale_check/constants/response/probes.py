@@ -41,6 +41,11 @@ class Quadric(Function):
         self.centre, self.slope, self.matrix, self.dims = centre, slope, matrix, centre.shape
         self._profile, self._text = profile, text
 
+    def steepened(self, factor: float) -> "Quadric":
+        return Quadric(
+            self.centre, factor * self.slope, factor * self.matrix, self._profile, self._text
+        )
+
     def _form(self, x: Any) -> Any:
         offset = x - self.centre
         return anp.sum(offset * (self.slope + anp.dot(offset, self.matrix) / 2), axis=-1)
@@ -62,6 +67,8 @@ class Quadric(Function):
             )
             for a in (self.slope, self.matrix, self.centre)
         )
+        if not self.matrix.any():
+            return f"{self._text}, with q = {slope} · (x - {centre})"
         return f"{self._text}, with q = b·v + vᵀAv/2, v = x - {centre}, b = {slope}, A = {matrix}"
 
     def __repr__(self) -> str:

@@ -1,6 +1,11 @@
-"""Seeing that a potential G(x, y) is Gaussian in x, with a covariance that ignores y."""
+"""Seeing from its values that a kernel's law only moves with y.
+
+That is so if G(x, y) is quadratic in x with a fixed Hessian, or if sampler code adds its noise.
+Values, unlike the form of the code, also serve for functions that cannot be recorded.
+"""
 
 import math
+from abc import abstractmethod
 
 import numpy as np
 
@@ -8,6 +13,8 @@ from ...arguments import Array
 from ...functions.base import Derivative, Function
 from ...kernels.gaussian import GaussianKernel
 from ...kernels.kernel import Kernel
+from ...kernels.step import StepKernel
+from .averaged import AveragedStep
 from .base import EPSILON, unit_vectors
 
 RADII = np.array([0.5, 1.5, 4.0, 12.0, 40.0, 300.0])
@@ -16,11 +23,19 @@ TOLERANCE = 1e-9
 FAR = 1e100
 
 
-class NotGaussian(Exception):
-    """A potential that looked Gaussian is not so at some y."""
+class Misrecognised(Exception):
+    """A kernel that seemed to have a simple form does not have it at some y."""
 
 
-class Vertex(Function):
+class Recognised(Function):
+    """The mean of a kernel that seems to have a simple form."""
+
+    @abstractmethod
+    def verify(self, y: Array) -> None:
+        """Raise Misrecognised unless the form holds at each y where the kernel is finite."""
+
+
+class Vertex(Recognised):
     """The x that minimises G(x, y), given G's constant Hessian in x."""
 
     def __init__(self, potential: Function, start: Array, cov: Array) -> None:
@@ -60,7 +75,6 @@ class Vertex(Function):
         return self._potential.fault(self._start, *point) or "overflow in the potential"
 
     def verify(self, y: Array) -> None:
-        """Raise NotGaussian unless G is the expected quadratic at each y where it is finite."""
         with np.errstate(all="ignore"):
             y = y[(np.abs(self._newton(self._start[None], y)) < FAR).all(axis=1)]
             mean, random = self.values(y), np.random.default_rng(len(y))
@@ -74,7 +88,7 @@ class Vertex(Function):
             rounding = 64 * EPSILON * (np.abs(levels[:, :1]) + (distance + radii) ** 2)
             misfit = np.abs(levels[:, 1:] - levels[:, :1] - radii**2 / 2)
             if not (misfit <= TOLERANCE * (1 + radii**2) + rounding).all():
-                raise NotGaussian
+                raise Misrecognised
 
 
 def _pairs(x: Array, y: Array) -> tuple[Array, Array]:
@@ -101,6 +115,38 @@ def gaussian_twin(kernel: Kernel, y: Array) -> GaussianKernel | None:
             return None
         mean = Vertex(kernel.potential, x, cov)
         mean.verify(y + np.outer(np.linspace(0, 1e-3, 8), np.diag(factor).min() + 0 * y))
-    except (NotGaussian, np.linalg.LinAlgError):
+    except (Misrecognised, np.linalg.LinAlgError):
         return None
     return GaussianKernel(mean, cov, kernel.dim, kernel.y_dim, kernel.y_range)
+
+
+class Drift(AveragedStep, Recognised):
+    """The step without noise, where noise adds the same at every y as at `reference`."""
+
+    def __init__(self, step: Function, reference: Array) -> None:
+        super().__init__(step, np.zeros((1, step.dims[1])))
+        self._reference = reference[None]
+
+    def verify(self, y: Array) -> None:
+        random = np.random.default_rng(len(y))
+        z = random.standard_normal((len(y), self._step.dims[1])) * random.uniform(0, 3, (len(y), 1))
+        with np.errstate(all="ignore"):
+            ends = np.array(
+                [
+                    self._step.values(at, noise)
+                    for at in (y, self._reference)
+                    for noise in (z, 0 * z)
+                ]
+            )
+            added, usual = ends[0] - ends[1], ends[2] - ends[3]
+            rounding = (
+                64 * EPSILON * (np.abs(ends).sum(axis=0) + np.abs(y)).max(axis=1, keepdims=True)
+            )
+            fits = np.abs(added - usual) <= TOLERANCE * np.abs(usual) + rounding
+        if not fits[np.abs(ends[1]) < FAR].all():
+            raise Misrecognised
+
+
+def additive_twin(kernel: StepKernel, reference: Array) -> GaussianKernel:
+    """A kernel with the same drift, to be verified. Its noise is only a placeholder."""
+    return GaussianKernel(Drift(kernel.step, reference), 1.0, kernel.dim, y_range=kernel.y_range)

@@ -19,12 +19,16 @@ _LEVELS = np.array([0.2, 0.5, 0.8])
 _PROBES = np.sinh(np.linspace(-9, 9, 120))
 
 
-def rounding_of(line: Line) -> float:
+def refuse_blurred(centre: float, scale: float, level: float) -> float:
     """The relative error that floats leave in a law that is far out, or has a large potential."""
-    rounding = 16 * EPSILON * (abs(line.centre) / line.scale + abs(line.floor) + 10)
-    if rounding > BLURRED:
+    rounding = 16 * EPSILON * (abs(centre) + scale * (abs(level) + 10))
+    if not rounding < BLURRED * scale:
         raise Inconclusive("floats cannot resolve the law")
-    return rounding
+    return rounding / scale
+
+
+def rounding_of(line: Line) -> float:
+    return refuse_blurred(line.centre, line.scale, line.floor)
 
 
 def once_per_shape(

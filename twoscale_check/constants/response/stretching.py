@@ -138,7 +138,7 @@ class Stretching(Translation):
             )
 
     def distance(self, first: Array, second: Array) -> Estimate:
-        """The gap between the means, or W1 along the direction in which the variance changes most."""
+        """The gap between the means, or W1 along the line where the variance changes most."""
         laws, root = (self.kernel.at(first), self.kernel.at(second)), self.norms.x_root
         theta = top_singular(root @ (laws[1].cov - laws[0].cov) @ root.T)[1] @ root
         marginal = w1(*(Gaussian(theta @ law.mean, theta @ law.cov @ theta) for law in laws))

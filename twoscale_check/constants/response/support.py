@@ -30,7 +30,7 @@ def refuse_moving_support(kernel: Kernel, reference: Array, y: Array) -> None:
                 raise moving_support(np.array([x]), elsewhere, at)
 
 
-def refuse_lost_points(kernel: Kernel, x: Array, y: Array, others: Array) -> None:
+def refuse_lost_points(kernel: Kernel, x: Array, y: Array, others: list[Array]) -> None:
     """In any dimension: points x that have mass at y must be possible at the other points too."""
     for other in others:
         lost = x[kernel.potential.values(x, other[None]) == math.inf]
@@ -42,5 +42,5 @@ def moving_support(x: Array, possible: Array, impossible: Array) -> Fatal:
     return Fatal(
         f"the support of G(x, y) moves with y: x = {shown(x)} is possible at y = {shown(possible)} "
         f"but not at y = {shown(impossible)}. The criteria need one support for every y. Smooth "
-        "the edge, or define the kernel by its sampling code with Kernel.from_step"
+        "the edge; Exc and curvature can also be had from sampler code, with Kernel.from_step"
     )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,10 +11,14 @@ from ...errors import DefinitionError, Inconclusive
 from ...evaluation import OutOfTime
 from ...functions.base import Derivative, Function
 from ...functions.compose import Vectorised
+from ...kernels.composed import ComposedKernel
 from ...kernels.gaussian import GaussianKernel
 from ...kernels.kernel import Kernel
+from ...kernels.metropolis import MetropolisKernel
+from ...kernels.step import StepKernel
 from ..scan.home import home_of
 from ..scan.terrain import Terrain, origin_of
+from .averaged import AveragedStep, few_draws
 
 MOST_COLUMNS = 6
 
@@ -21,12 +26,38 @@ MOST_COLUMNS = 6
 def terrain_of(kernel: Kernel, home: Array) -> Terrain:
     if isinstance(kernel, GaussianKernel):
         return _gaussian_terrain(kernel, home)
+    if isinstance(kernel, StepKernel):
+        return _step_terrain(kernel, home)
+    if isinstance(kernel, MetropolisKernel):
+        proposal, target = terrain_of(kernel.proposal, home), kernel.target.potential
+        inner = proposal.signature or (lambda y: y)
+        return _terrain(
+            kernel,
+            home,
+            proposal.unit,
+            lambda y: np.column_stack([inner(y), target.values(y)]),
+            proposal.batched and target.batched,
+        )
+    if isinstance(kernel, ComposedKernel):
+        # Whatever is abrupt in the second kernel, the first one's noise smooths out.
+        return replace(terrain_of(kernel.first, home), box=kernel.y_range)
     return _density_terrain(kernel, home)
 
 
-def density_home(kernel: Kernel) -> Array:
+def find_home(kernel: Kernel) -> Array:
     if kernel.y_dim != kernel.dim:
         return origin_of(kernel.y_range)
+    if isinstance(kernel, MetropolisKernel):
+        target = kernel.target.potential
+        return home_of(target, kernel.y_range, target.batched)
+    if isinstance(kernel, ComposedKernel):
+        home, (low, high) = find_home(kernel.second), kernel.y_range.T
+        inside = home.shape == low.shape and ((low < home) & (home < high)).all()
+        return home if inside else origin_of(kernel.y_range)
+    if isinstance(kernel, StepKernel):
+        spread = _noise_spread(kernel, origin_of(kernel.y_range))
+        drift = AveragedStep(kernel.step, np.zeros((1, kernel.noise_dim)))
+        kernel = GaussianKernel(drift, spread**2, kernel.dim, y_range=kernel.y_range)
     potential = kernel.potential
 
     def slope(y: Array) -> Derivative:
@@ -34,6 +65,21 @@ def density_home(kernel: Kernel) -> Array:
 
     staying = Vectorised(lambda y: potential.values(y, y), (kernel.dim,), slope)
     return home_of(staying, kernel.y_range, potential.batched)
+
+
+def _noise_spread(kernel: StepKernel, y: Array) -> float:
+    with np.errstate(all="ignore"):
+        spread = float(kernel.step.values(y[None], few_draws(kernel.noise_dim)).std(axis=0).max())
+    return spread if 1e-100 < spread < 1e100 else 1.0
+
+
+def _step_terrain(kernel: StepKernel, home: Array) -> Terrain:
+    step, draws = kernel.step, few_draws(kernel.noise_dim)[:2, None]
+
+    def signature(y: Array) -> Array:
+        return np.hstack([condensed(step.values(y, z)) for z in draws])
+
+    return _terrain(kernel, home, _noise_spread(kernel, home), signature, step.batched)
 
 
 def _terrain(

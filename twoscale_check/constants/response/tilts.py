@@ -98,6 +98,16 @@ class Tail(NamedTuple):
         """Does the probability fall only like a power of the distance?"""
         return bool(np.ptp(self.cost) < 50 * np.ptp(np.log(self.room)))
 
+    def lengths(self, kernel: Kernel, y: Array) -> Array:
+        """The distance over which the density falls by a factor e."""
+        slope = np.linalg.norm(kernel.potential.gradient(self.x, y[None]).value, axis=1)
+        return np.asarray(1 / np.fmax(slope, 1 / self.room))
+
+    def speed_limit(self, kernel: Kernel, y: Array) -> tuple[float, float]:
+        """Far out, mass moves at the score times that length. At an edge it does not move."""
+        speeds = np.linalg.norm(self.score, axis=1) * self.lengths(kernel, y)
+        return self.limit(speeds, self.room, stride=4.0) if self.is_open else (0.0, 0.0)
+
     def mgf_limit(self) -> tuple[float, float]:
         """A sub-Gaussian score with parameter L has |s| <= L √(2 cost) far out."""
         ratios = np.linalg.norm(self.score, axis=1) / np.sqrt(2 * self.cost)

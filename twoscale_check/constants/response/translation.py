@@ -18,11 +18,12 @@ from ...functions.differences import difference_along
 from ...kernels.gaussian import GaussianKernel
 from ...quadrature.estimate import Estimate
 from ..constant import Sides
-from ..scan.table import DENSE, SPARSE, Fatal, Objective
+from ..scan.search import sweep
+from ..scan.table import DENSE, SPARSE, Fatal, Objective, Sweep
 from ..scan.terrain import REACH
 from .base import EPSILON, Reading, Response, Trial, top_singular, unit_vectors
 from .probes import linear
-from .recognise import Vertex
+from .recognise import Recognised
 
 DENSE_JACOBIAN = 24
 """Up to this dimension a screen forms whole Jacobians; beyond it, only their products."""
@@ -45,6 +46,9 @@ class Translation(Response):
             return np.asarray(self.kernel.whitener(self.terrain.centres)[0])
         return self.norms.x_root
 
+    def search(self, kind: str) -> Sweep:
+        return sweep(self.objective(kind), self.terrain)
+
     def objective(self, kind: str) -> Objective:
         size = self.kernel.y_dim
         climbs = size > 1 and self.products_suffice
@@ -62,7 +66,7 @@ class Translation(Response):
         sizes, errors, _ = map(
             np.concatenate, zip(*(self._sizes(kind, y, whole) for y in chunks), strict=True)
         )
-        if isinstance(self.kernel.mean, Vertex):
+        if isinstance(self.kernel.mean, Recognised):
             self.kernel.mean.verify(points[:: 1 + len(points) // 1000])
         self._refuse_undefined(points[np.isnan(sizes)])
         return sizes, errors

@@ -32,7 +32,9 @@ def sweep_path(objective: Objective, path: Path) -> Sweep:
         limit, onward = _limit(table, path)
     rows = _ordered(table)
     searched = _covered(rows, path)
-    return Sweep(rows._replace(points=path.at(rows.points)), limit, path.at(onward), searched)
+    return Sweep(
+        rows._replace(points=path.at(rows.points)), limit, path.at(onward), searched, objective
+    )
 
 
 def _ordered(table: Table) -> Rows:

@@ -13,6 +13,8 @@ from .terrain import Terrain
 RADII = (0.1, 300.0)
 """The scatter's least and greatest spread round a centre, in the terrain's scales."""
 SWEPT_AXES = 3
+MAX_POLISHED_DIM = 3
+"""In more dimensions a slow objective cannot be climbed without its gradient."""
 
 
 def sweep_space(objective: Objective, terrain: Terrain) -> Sweep:
@@ -25,7 +27,9 @@ def sweep_space(objective: Objective, terrain: Terrain) -> Sweep:
     else:
         for path in terrain.paths:
             table(path.at(np.concatenate([[], *(site.points[-3:-1] for site in path.features)])))
-    climbs = 6 if objective.budget >= DENSE or objective.climb else 1
+    climbs = (
+        6 if objective.budget > SPARSE or (objective.climb and objective.budget == SPARSE) else 1
+    )
     for start in _starts(joined([table.rows, *(sweep.rows for sweep in sweeps)]), climbs):
         _climb(table, objective, terrain, start)
     rows = joined([table.rows, *(sweep.rows for sweep in sweeps)])
@@ -45,7 +49,7 @@ def sweep_space(objective: Objective, terrain: Terrain) -> Sweep:
         f"{rows.reliable.sum()} point(s) y in {len(terrain.box)} dimensions, at distances up to "
         f"{reach:.3g}, with local ascent from the best"
     )
-    return Sweep(rows, limit, onward, searched)
+    return Sweep(rows, limit, onward, searched, objective)
 
 
 def _scatter(terrain: Terrain, count: int) -> Array:
@@ -79,23 +83,58 @@ def _climb(table: Table, objective: Objective, terrain: Terrain, start: Array) -
         return
     if objective.climb is not None:
         table(objective.climb(start)[None])
-        return
+    elif objective.budget >= SPARSE:
+        ascend(table, objective, terrain, start)
+    elif len(start) <= MAX_POLISHED_DIM:
+        polish(table, objective, terrain, start)
+
+
+class _Ascent:
+    """An objective near `start`, as something to minimise in coordinates of order one."""
+
+    def __init__(self, table: Table, terrain: Terrain, start: Array) -> None:
+        self._table, self.start = table, start
+        self.scale = terrain.unit + np.abs(start - terrain.home).max() / 10
+        self.bounds = (terrain.box - start[:, None]) / self.scale
+        self._level = table(start[None]).best_lower or 1.0
+
+    def depths(self, moves: Array) -> Array:
+        found = self._table(self.start + self.scale * moves)
+        heights = np.where(found.reliable & (found.values < math.inf), found.values, 0.0)
+        return np.asarray(-np.log1p(heights / self._level))
+
+
+def ascend(table: Table, objective: Objective, terrain: Terrain, start: Array) -> Array:
+    """Climb a smooth objective by differences."""
     from scipy.optimize import minimize
 
-    scale = terrain.unit + np.abs(start - terrain.home).max() / 10
-    level = table(start[None]).best_lower or 1.0
-    stencil = np.vstack([np.zeros(len(start)), np.eye(len(start))])
-    step = math.sqrt(objective.tolerance) / 10
+    ascent, step = _Ascent(table, terrain, start), math.sqrt(objective.tolerance) / 10
+    stencil = step * np.vstack([np.zeros(len(start)), np.eye(len(start))])
 
     def descent(move: Array) -> tuple[float, Array]:
-        found = table(start + scale * (move + step * stencil))
-        heights = np.where(found.reliable & (found.values < math.inf), found.values, 0.0) / level
-        return -math.log1p(heights[0]), (heights[0] - heights[1:]) / (step * (1 + heights[0]))
+        depths = ascent.depths(move + stencil)
+        return depths[0], (depths[1:] - depths[0]) / step
 
-    bounds = (terrain.box - start[:, None]) / scale + [step, -2 * step]
-    calls = 60 if objective.budget >= DENSE else max(3, objective.budget // len(stencil))
+    calls = min(max(6, objective.budget // (4 * len(stencil))), 60)
     options = {"maxfun": calls, "maxls": 6, "ftol": objective.tolerance, "gtol": step}
-    minimize(descent, 0 * start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    bounds = ascent.bounds + np.array([step, -2 * step])
+    move = minimize(descent, 0 * start, jac=True, bounds=bounds, options=options).x
+    return np.asarray(start + ascent.scale * move)
+
+
+def polish(table: Table, objective: Objective, terrain: Terrain, start: Array) -> None:
+    """Climb a slow and slightly noisy objective with quadratic models."""
+    from scipy.optimize import minimize
+
+    ascent = _Ascent(table, terrain, start)
+    options = {"maxfev": 4 * len(start) + 6, "initial_tr_radius": 0.1, "final_tr_radius": 5e-3}
+    minimize(
+        lambda move: ascent.depths(move[None])[0],
+        0 * start,
+        method="COBYQA",
+        bounds=ascent.bounds,
+        options=options,
+    )
 
 
 def _directions(rows: Rows, terrain: Terrain, budget: int) -> list[Array | None]:

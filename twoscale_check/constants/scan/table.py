@@ -139,3 +139,8 @@ class Sweep(NamedTuple):
     onward: Array
     """Points, ever more remote, along which they rise."""
     searched: str
+    objective: Objective
+
+    @property
+    def is_unbounded(self) -> bool:
+        return self.limit == math.inf or bool((self.rows.values == math.inf).any())

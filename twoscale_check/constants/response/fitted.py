@@ -1,0 +1,86 @@
+"""What kernels share whose witnesses are fitted on a sample, and so give only lower bounds."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from functools import cached_property, lru_cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...arguments import Array
+from ...functions.base import Function
+from ...quadrature.estimate import Estimate
+from ..constant import Sides
+from ..ritz import Dual
+from ..scan.search import guided
+from ..scan.table import SCANT, Sweep, pointwise
+from .base import Reading, Response, Trial
+from .probes import Quadric
+from .sample import Sample
+
+MESH_ERROR, SAMPLING_ERROR = 1e-7, 2e-3
+"""The relative error expected of a smooth mean on a fixed mesh, and on a fixed random rule."""
+SHARPENING = 5.0
+
+
+class Fit(NamedTuple):
+    reading: Reading
+    witness: Any
+
+
+class Fitted(Response):
+    budget = SCANT
+    tolerance = 1e-6
+    pair_gaps = (3e-3,)
+    rule_error: float
+
+    @abstractmethod
+    def sample(self, y: Array) -> Sample: ...
+
+    @abstractmethod
+    def dual(self, y: Array) -> Dual: ...
+
+    @abstractmethod
+    def exchange(self, y: Array, u: Array, f: Function, power: int) -> Sides: ...
+
+    @abstractmethod
+    def guides(self, kind: str) -> list[Sweep]:
+        """Searches of cheap stand-ins for this kind, of which the first is a lower bound."""
+
+    def search(self, kind: str) -> Sweep:
+        objective = pointwise(lambda y: self.read(kind, y).size, self.budget, self.tolerance)
+        return guided(self.guides(kind), objective, self.terrain)
+
+    @cached_property
+    def _fits(self) -> Callable[[str, bytes], Fit]:
+        return lru_cache(64)(lambda kind, key: self.fit(kind, np.frombuffer(key).copy()))
+
+    def read(self, kind: str, y: Array) -> Reading:
+        return self._fits(kind, y.tobytes()).reading
+
+    def fit(self, kind: str, y: Array) -> Fit:
+        if kind == "speed":
+            return self.found(*self.sample(y).fastest())
+        if kind == "exc_l1":
+            return self.found(*self.sample(y).steepest([self._fits("exc", y.tobytes()).witness]))
+        matrix, coarse, witness = self.dual(y)
+        squares, directions = np.linalg.eigh(matrix)
+        size, direction = math.sqrt(max(squares[-1], 0.0)), directions[:, -1]
+        if not size > 0:
+            return self.found(*self.sample(y).fastest())
+        unconverged = max(size - math.sqrt(max(direction @ coarse @ direction, 0.0)), 0.0)
+        return self.found(size, witness(direction), direction, unconverged)
+
+    def found(self, size: float, witness: Any, direction: Array, error: float = 0.0) -> Fit:
+        error = 0.0 if size == math.inf else error + self.rule_error * size
+        estimate = Estimate(size, error, upper=math.inf)
+        return Fit(Reading(estimate, self.norms.y_basis @ direction), witness)
+
+    def trials(self, kind: str, y: Array) -> Iterator[Trial]:
+        (_, u), f = self._fits(kind, y.tobytes())
+        if kind == "exc_l1" and isinstance(f, Quadric):
+            # A fixed sample cannot judge a sharp step, but adaptive quadrature can.
+            sharper = f.steepened(SHARPENING)
+            yield Trial(sharper, partial(self.exchange, y, u, sharper, 1))
+        yield Trial(f, partial(self.exchange, y, u, f, 2 if kind == "exc" else 1))

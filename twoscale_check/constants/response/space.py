@@ -1,0 +1,241 @@
+"""Kernels given by a potential G(x, y), with x in two dimensions or more."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property, lru_cache, partial
+
+import numpy as np
+
+from ...arguments import MAX_DENSITY_DIM, Array
+from ...errors import Inconclusive
+from ...functions.base import Derivative, Function
+from ...measures.functionals import stacked
+from ...quadrature.estimate import Estimate
+from ...quadrature.frame import Rule
+from ...quadrature.region import Terms
+from ...quadrature.space import MAX_MESHED_DIM
+from ..constant import Sides
+from ..ritz import Dual, dual_norm, fixed_rule
+from ..scan.search import sweep
+from ..scan.space import ascend
+from ..scan.table import SCANT, SPARSE, Sweep, Table, pointwise
+from .base import EPSILON, Trial, unit_vectors
+from .fitted import MESH_ERROR, SAMPLING_ERROR, Fit, Fitted
+from .probes import linear
+from .sample import Scored
+from .shapes import refuse_blurred
+from .sides import Score
+from .support import refuse_lost_points
+from .tilts import Tail, best_tilt, remote_tilts, tails
+
+LIGHTEST = 1e-11
+CARRIED_POINTS = 4096
+"""The size of the sample that is carried to nearby y during an ascent."""
+LEAST_OVERLAP = 0.2
+"""The share of its effective size that a carried sample must keep."""
+STRONGEST_TILT = {True: 5.0, False: 1.5}
+"""In deviations of the score: how far a mesh, and a random rule, can follow a tilted law."""
+_BOUNDS: dict[str, Callable[[Scored], float]] = {
+    "linear": lambda sample: sample.moments.linear_bound(sample.norms),
+    "quadratic": lambda sample: sample.moments.quadratic_bound(sample.norms),
+    "fisher": lambda sample: float(sample.fisher[0]),
+}
+_GUIDES = {
+    "exc": ("quadratic",),
+    "exc_l1": ("quadratic",),
+    "speed": ("linear", "quadratic"),
+    "var": ("fisher",),
+    "mgf": ("fisher",),
+}
+
+
+class SpaceResponse(Fitted):
+    @property
+    def _is_meshed(self) -> bool:
+        return self.kernel.dim <= MAX_MESHED_DIM
+
+    @property
+    def rule_error(self) -> float:  # type: ignore[override]
+        return MESH_ERROR if self._is_meshed else SAMPLING_ERROR
+
+    def _slopes(self, x: Array, y: Array) -> Array:
+        return self.kernel.potential.gradient(x, y[None], argnum=1).value
+
+    def _scored(self, rule: Rule, y: Array) -> Scored:
+        slopes = self._slopes(rule.points, y)
+        sound = np.isfinite(slopes).all(axis=1)
+        if not rule.weights[sound].sum() > 1 - 1e-6:
+            raise Inconclusive("the potential's gradient in y is not finite where there is mass")
+        rule, slopes = Rule(rule.points[sound], rule.weights[sound]), slopes[sound]
+        return Scored(rule, self.norms, (rule.weights @ slopes - slopes) @ self.norms.y_basis)
+
+    @cached_property
+    def _samples(self) -> Callable[[bytes], Scored]:
+        return lru_cache(4)(lambda key: self._new_sample(np.frombuffer(key).copy()))
+
+    def sample(self, y: Array) -> Scored:
+        return self._samples(y.tobytes())
+
+    def _new_sample(self, y: Array) -> Scored:
+        if self.kernel.dim > MAX_DENSITY_DIM:
+            raise Inconclusive(
+                f"beyond {MAX_DENSITY_DIM} dimensions this constant needs Gaussian noise whose "
+                "covariance does not depend on y"
+            )
+        law = self.kernel.at(y)
+        rule = fixed_rule(law).heaviest(LIGHTEST)
+        mean, cov = rule.moments()
+        refuse_blurred(
+            np.abs(mean).max(), math.sqrt(abs(np.linalg.eigvalsh(cov)[0])), law.log_normaliser.value
+        )
+        home = self.terrain.centres[0]
+        nearby = np.clip(y + np.outer([0.3, -0.3], self.terrain.unit + 0 * y), *self.terrain.box.T)
+        refuse_lost_points(
+            self.kernel, rule.points[:: 1 + len(rule.points) // 500], y, [home, *nearby]
+        )
+        return self._scored(rule, y)
+
+    @cached_property
+    def _bounds(self) -> Callable[[bytes], dict[str, float]]:
+        def bounds(key: bytes) -> dict[str, float]:
+            return {name: bound(self._samples(key)) for name, bound in _BOUNDS.items()}
+
+        return lru_cache(None)(bounds)
+
+    @cached_property
+    def _guide(self) -> Callable[[str], Sweep]:
+        def search(name: str) -> Sweep:
+            def estimate(y: Array) -> Estimate:
+                size = self._bounds(y.tobytes())[name]
+                return Estimate(size, self.rule_error * size)
+
+            budget = SPARSE if self.kernel.dim == 2 and self.terrain.batched else SCANT
+            objective = pointwise(estimate, budget, self.rule_error)
+            return sweep(
+                replace(objective, climb=partial(self._climb, _BOUNDS[name])), self.terrain
+            )
+
+        return lru_cache(None)(search)
+
+    def guides(self, kind: str) -> list[Sweep]:
+        return [self._guide(name) for name in _GUIDES[kind]]
+
+    def _climb(self, bound: Callable[[Scored], float], y: Array) -> Array:
+        """Ascend on a sample that is carried along, which is far cheaper than finding each law."""
+        for _ in range(4):
+            try:
+                carried = self._carrier(y)
+            except Inconclusive:
+                break
+            objective = pointwise(
+                lambda point, to=carried: Estimate(bound(to(point))), SPARSE * len(y), 1e-6
+            )
+            start, y = y, ascend(Table(objective.screen), objective, self.terrain, y)
+            if np.abs(y - start).max() < 0.1 * self.terrain.unit:
+                break
+        return y
+
+    def _carrier(self, anchor: Array) -> Callable[[Array], Scored]:
+        """Importance weights for nearby y, on points that follow the mean if the support allows."""
+        sample, potential = self.sample(anchor), self.kernel.potential
+        points, weights = sample.rule
+        if self._is_meshed or len(points) <= CARRIED_POINTS:
+            points, weights = sample.rule.heaviest(1e-4)
+        else:
+            points, weights = points[:CARRIED_POINTS], weights[:CARRIED_POINTS]
+        levels = np.log(weights) + potential.values(points, anchor[None])
+        drift = sample.moments.shift @ self.norms.y_root * np.isinf(self.kernel.support).all()
+        spread = -(weights @ np.log(weights)) / weights.sum() + math.log(weights.sum())
+
+        def carried(y: Array) -> Scored:
+            moved = points + drift @ (y - anchor)
+            rule = Rule.from_logs(moved, levels - potential.values(moved, y[None]))
+            if not -(rule.weights @ np.log(rule.weights)) > spread + math.log(LEAST_OVERLAP):
+                raise Inconclusive("the sample has been carried too far")
+            return self._scored(rule, y)
+
+        return carried
+
+    def _score(self, y: Array, u: Array) -> Score:
+        points, weights = self.sample(y).rule
+        return Score(self.kernel, self.norms, y, u, weights @ self._slopes(points, y))
+
+    def dual(self, y: Array) -> Dual:
+        def source(x: Array) -> Array:
+            return np.asarray(np.nan_to_num(offset - self._slopes(x, y)) @ self.norms.y_basis)
+
+        offset = self._score(y, y).offset
+        return dual_norm(self.kernel.at(y), source, self.norms.metric)
+
+    def exchange(self, y: Array, u: Array, f: Function, power: int) -> Sides:
+        return self._score(y, u).exchange(f, power)
+
+    def _tails(self, y: Array) -> list[Tail]:
+        sample = self.sample(y)
+        variances, axes = np.linalg.eigh(sample.moments.cov)
+        ways = np.vstack([np.eye(len(axes)), axes.T, unit_vectors(sample.ridges)])
+        strides = np.vstack([ways, -ways]) * math.sqrt(variances[-1])
+        offset = Derivative(self._score(y, y).offset, self.rule_error * sample.fisher[0])
+        return list(tails(self.kernel, y, sample.moments.mean, strides, offset, self.norms.y_basis))
+
+    def fit(self, kind: str, y: Array) -> Fit:
+        sample = self.sample(y)
+        if kind == "var":
+            size, direction = sample.fisher
+            return self.found(float(size), None, direction)
+        if kind == "mgf":
+            tilt = best_tilt(sample.score, sample.rule.weights, STRONGEST_TILT[self._is_meshed])
+            limits = [tail.mgf_limit()[0] for tail in self._tails(y)]
+            return self.found(max([tilt.ratio, *limits]), tilt, unit_vectors(tilt.u))
+        fit = super().fit(kind, y)
+        if kind == "exc_l1" and any(
+            tail.speed_limit(self.kernel, y)[0] == math.inf for tail in self._tails(y)
+        ):
+            return fit._replace(reading=fit.reading._replace(size=Estimate(math.inf)))
+        return fit
+
+    def trials(self, kind: str, y: Array) -> Iterator[Trial]:
+        (_, u), tilt = self._fits(kind, y.tobytes())
+        if kind == "var":
+            yield Trial(u, self._score(y, u).variance)
+        elif kind == "mgf":
+            score = self._score(y, self.norms.y_basis @ tilt.u)
+            yield Trial(score.u, partial(score.cumulant, tilt.small))
+            tail = max(self._tails(y), key=lambda tail: tail.mgf_limit()[0], default=None)
+            if tail is not None and tail.mgf_limit()[0] > tilt.ratio:
+                for u, x, width in list(remote_tilts(tail, self.norms.y_basis))[::3]:
+                    yield Trial(u, partial(replace(score, u=u).remote_cumulant, x, width))
+        else:
+            yield from super().trials(kind, y)
+
+    def distance(self, first: Array, second: Array) -> Estimate:
+        """The change in the mean of one 1-Lipschitz function."""
+        law, sample = self.kernel.at(first), self.sample(first)
+        gains = self._gains(sample.rule.points, first, second)[0]
+        level = sample.rule.weights @ gains
+        if not sample.rule.weights @ (gains - level) ** 2 < 1:
+            other = self.sample(second).moments.mean
+            theta = unit_vectors(self.norms.x_root @ (other - sample.moments.mean))
+            f: Function = linear(theta @ self.norms.x_root, other)
+            return abs(law.expect(f) - self.kernel.at(second).expect(f))
+        f = Scored(sample.rule, self.norms, (gains - level)[:, None]).fastest()[1]
+
+        def terms(x: Array) -> Terms:
+            # With p₂/p₁ ∝ 1 + d, the change is Cov(f, d) / E[1 + d], whose error shrinks with d.
+            (gain, noise), values = self._gains(x, first, second), f.values(x)
+            d, noise = np.expm1(gain - level), noise * np.exp(gain - level)
+            return stacked(
+                Terms(0.0, values),
+                Terms(0.0, d, noise),
+                Terms(0.0, values * d, np.abs(values) * noise),
+            )
+
+        with np.errstate(all="ignore"):
+            mean, drift, product = (integral.estimate() for integral in law.integrate(terms))
+        return abs(product - mean * drift) / (1 + drift)
+
+    def _gains(self, x: Array, first: Array, second: Array) -> tuple[Array, Array]:
+        """log p₂/p₁ up to a constant, and its rounding."""
+        before, after = (self.kernel.potential.values(x, y[None]) for y in (first, second))
+        return before - after, 4 * EPSILON * (np.abs(before) + np.abs(after))

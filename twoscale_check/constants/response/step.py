@@ -1,0 +1,137 @@
+"""Kernels given by sampler code x = T(y, z), for which E[s f] = E[∇f(T) · ∂_y T]."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from ...arguments import MAX_DENSITY_DIM, Array
+from ...errors import Inconclusive
+from ...functions.base import Function
+from ...kernels.gaussian import GaussianKernel
+from ...kernels.step import StepKernel
+from ...measures.functionals import stacked
+from ...measures.gaussian import Gaussian
+from ...quadrature.estimate import Estimate
+from ...quadrature.frame import Rule
+from ...quadrature.region import Integrand, Terms
+from ...quadrature.space import MAX_MESHED_DIM
+from ..constant import Sides
+from ..ritz import Dual, cloud_dual, normal_rule
+from ..scan.search import sweep
+from ..scan.table import SPARSE, Sweep, pointwise
+from .averaged import DRAWS, AveragedStep, few_draws
+from .base import EPSILON, unit_vectors
+from .fitted import MESH_ERROR, SAMPLING_ERROR, Fit, Fitted
+from .probes import linear
+from .sample import Moved
+from .sides import steepness
+from .translation import Translation
+
+RANDOM_POINTS = 8192
+
+
+class StepResponse(Fitted):
+    kernel: StepKernel
+
+    @property
+    def rule_error(self) -> float:  # type: ignore[override]
+        return MESH_ERROR if self.kernel.noise_dim <= MAX_MESHED_DIM else SAMPLING_ERROR
+
+    @cached_property
+    def _noise(self) -> Gaussian:
+        return Gaussian(np.zeros(self.kernel.noise_dim), 1.0)
+
+    @cached_property
+    def _rule(self) -> Rule:
+        points, weights = normal_rule(self.kernel.noise_dim).heaviest(1e-9)
+        if self.kernel.noise_dim <= MAX_MESHED_DIM:
+            return Rule(points, weights)
+        return Rule.from_logs(points[:RANDOM_POINTS], np.log(weights[:RANDOM_POINTS]))
+
+    def _moved(self, noise: Rule, y: Array) -> Moved:
+        step = self.kernel.step
+        points = step.values(y[None], noise.points)
+        velocity = step.gradient(y[None], noise.points).value @ self.norms.y_basis
+        if not np.isfinite(points.sum() + velocity.sum()):
+            raise Inconclusive("the step, or its derivative in y, is not finite for some noise")
+        return Moved(Rule(points, noise.weights), self.norms, velocity)
+
+    @cached_property
+    def _samples(self) -> Callable[[bytes], Moved]:
+        return lru_cache(2)(lambda key: self._moved(self._rule, np.frombuffer(key)))
+
+    def sample(self, y: Array) -> Moved:
+        return self._samples(y.tobytes())
+
+    @cached_property
+    def _average(self) -> Translation:
+        kernel = self.kernel
+        mean = AveragedStep(kernel.step, few_draws(kernel.noise_dim))
+        twin = GaussianKernel(mean, 1.0, kernel.dim, y_range=kernel.y_range)
+        return Translation(twin, self.norms, self.terrain)
+
+    @cached_property
+    def _guides(self) -> list[Sweep]:
+        """The mean velocity, which is what linear functions see, and the mean square one."""
+        average = self._average.objective("exc")
+        average = replace(average, budget=min(average.budget, 2 * SPARSE), tolerance=1e-7)
+        if self.kernel.dim > MAX_DENSITY_DIM:
+            return [sweep(average, self.terrain)]
+        draws = Rule(few_draws(self.kernel.noise_dim), np.full(DRAWS, 1 / DRAWS))
+
+        def ceiling(y: Array) -> Estimate:
+            size = self._moved(draws, y).ceiling
+            return Estimate(size, (1e-9 + EPSILON * np.abs(y).max() / self.terrain.unit) * size)
+
+        return [sweep(guide, self.terrain) for guide in (average, pointwise(ceiling, SPARSE, 1e-7))]
+
+    def guides(self, kind: str) -> list[Sweep]:
+        return self._guides
+
+    def fit(self, kind: str, y: Array) -> Fit:
+        if self.kernel.dim <= MAX_DENSITY_DIM:
+            return super().fit(kind, y)
+        (size, u), (trial,) = self._average.read("exc", y), self._average.trials("exc", y)
+        return self.found(size.value, trial.witness, self.norms.y_root @ u)
+
+    def dual(self, y: Array) -> Dual:
+        sample = self.sample(y)
+        return cloud_dual(*sample.rule, sample.velocity, self.norms.metric)
+
+    def _expect(self, terms: Integrand) -> list[Estimate]:
+        with np.errstate(all="ignore"):
+            return [integral.estimate() for integral in self._noise.integrate(terms)]
+
+    def exchange(self, y: Array, u: Array, f: Function, power: int) -> Sides:
+        step = self.kernel.step
+
+        def terms(z: Array) -> Terms:
+            x, (velocity, error) = step.values(y[None], z), step.along((y[None], z), u[None])
+            slope = f.gradient(x).value
+            rate = Terms(0.0, (slope * velocity).sum(axis=1), (np.abs(slope) * error).sum(axis=1))
+            return stacked(rate, steepness(f, x, self.norms, power))
+
+        rate, energy = self._expect(terms)
+        return Sides(abs(rate), energy ** (1 / power))
+
+    def distance(self, first: Array, second: Array) -> Estimate:
+        """The change in the mean of one 1-Lipschitz function, on common noise."""
+        step, (noise, weights) = self.kernel.step, self._rule
+        before, after = (step.values(y[None], noise) for y in (first, second))
+        moved = Moved(Rule((before + after) / 2, weights), self.norms, (after - before)[..., None])
+        if self.kernel.dim <= MAX_DENSITY_DIM:
+            f = moved.fastest()[1]
+        else:
+            theta = unit_vectors(self.norms.x_root @ (weights @ (after - before)))
+            f = linear(theta @ self.norms.x_root, weights @ before)
+
+        def terms(z: Array) -> Terms:
+            ends = [step.values(y[None], z) for y in (first, second)]
+            rounding = (
+                8 * EPSILON * np.linalg.norm(np.abs(ends[0]) @ np.abs(self.norms.x_root.T), axis=1)
+            )
+            return Terms(0.0, f.values(ends[1]) - f.values(ends[0]), rounding)
+
+        return abs(self._expect(terms)[0])

@@ -1,0 +1,60 @@
+"""Whole searches over y: of one objective, or of a slow one that cheaper ones guide."""
+
+import math
+
+import numpy as np
+
+from ...arguments import Array
+from .line import sweep_path
+from .space import MAX_POLISHED_DIM, polish, sweep_space
+from .table import Objective, Rows, Sweep, Table
+from .terrain import Terrain
+
+SEEDS = 3
+"""How many well-separated points of each guide are looked at closely."""
+
+
+def sweep(objective: Objective, terrain: Terrain) -> Sweep:
+    if len(terrain.box) == 1:
+        return sweep_path(objective, terrain.paths[0])
+    return sweep_space(objective, terrain)
+
+
+def guided(
+    guides: list[Sweep], objective: Objective, terrain: Terrain, exact: bool = False
+) -> Sweep:
+    """Evaluate the objective where the guides are highest, and climb it unless they are `exact`.
+
+    The first guide bounds it below.
+    """
+    first = guides[0]
+    if first.is_unbounded or not first.rows.reliable.any():
+        return first
+    table = Table(objective.screen)
+    table(np.unique(np.concatenate([_highest(guide.rows, terrain) for guide in guides]), axis=0))
+    rows = first.rows.select(first.rows.reliable)
+    is_flat = np.ptp(rows.values) <= 4 * rows.errors.max()
+    if (
+        len(terrain.box) <= MAX_POLISHED_DIM
+        and table.rows.reliable.any()
+        and not (is_flat or exact)
+    ):
+        polish(table, objective, terrain, table.rows.points[table.rows.scores.argmax()])
+    searched = f"{first.searched}; the {len(table.rows.points)} most promising were solved in full"
+    objective.failures.extend(first.objective.failures)
+    return Sweep(table.rows, 0.0, first.onward, searched, objective)
+
+
+def _highest(rows: Rows, terrain: Terrain) -> Array:
+    """The best points that are not next to a better one; of equal points, the nearest to home."""
+    rows = rows.select(rows.reliable)
+    distance = np.abs(rows.points - terrain.home).max(axis=1)
+    chosen: list[Array] = []
+    scores = np.where(rows.scores >= rows.best_lower / 2, rows.scores, -math.inf)
+    while len(chosen) < SEEDS and (top := scores.max(initial=-math.inf)) > -math.inf:
+        tied = (scores > -math.inf) & (rows.values + rows.errors >= top)
+        best = np.where(tied, distance, math.inf).argmin()
+        chosen.append(rows.points[best])
+        apart = np.abs(rows.points - chosen[-1]).max(axis=1) > terrain.unit + distance[best] / 4
+        scores[tied | ~apart] = -math.inf
+    return np.reshape(chosen, (-1, len(terrain.box)))
