@@ -11,9 +11,12 @@ from dataclasses import replace
 from functools import partial, wraps
 from typing import Any
 
+import numpy as np
+
 from ..errors import DefinitionError, Inconclusive
 from ..evaluation import time_budget
 from ..kernels.kernel import Kernel
+from ..kernels.transition import gaussian_form
 from ..search.conjecture import run_conjecture
 from ..search.faults import with_fault
 from ..search.result import Check, Result
@@ -28,6 +31,8 @@ MAX_DIM = 5
 POINTWISE_BUDGET = 0.012
 MIXING_BUDGET = 0.004
 """As multiples of a conjecture's. A statement about a mixing measure costs far more."""
+SLOW_SHARE = 0.3
+"""Of those, for a kernel that is not Gaussian, on the line and evaluated in batches."""
 
 
 class NotApplicable(Exception):
@@ -37,11 +42,14 @@ class NotApplicable(Exception):
 def kernel_checks(kernel: Kernel) -> Sequence[Check]:
     """One check for each statement that speaks of an arbitrary kernel."""
     application = _Application(kernel)
-    return [
-        Check(statement.id, partial(application.check, statement))
-        for statement in STATEMENTS.values()
-        if "kernel" in statement.over
-    ]
+    statements = [statement for statement in STATEMENTS.values() if "kernel" in statement.over]
+    # Cheap statements have large budgets. They go first, in case the time runs out.
+    statements.sort(key=lambda statement: (_mixes(statement), -statement.budget))
+    return [Check(found.id, partial(application.check, found)) for found in statements]
+
+
+def _mixes(statement: Statement) -> bool:
+    return any(name.startswith("rho") for name in statement.over)
 
 
 class _Application:
@@ -89,6 +97,8 @@ class _Application:
         (low, high), (y_low, y_high) = kernel.support.T, kernel.y_range.T
         if is_chain and ((low < y_low) | (high > y_high)).any():
             raise NotApplicable("the chain leaves y_range, outside which its constants are unknown")
+        if "shift" in statement.over and np.isfinite(kernel.y_range).any():
+            raise NotApplicable("its coupling moves y out of y_range")
         # Asking for the potential is how a kernel without a density says so.
         kernel.potential  # noqa: B018
         most = MAX_DIM if statement.id.startswith("thm-3") else max(statement.dims)
@@ -115,17 +125,22 @@ class _Application:
         options: dict[str, Any] = {"corrected": True} if statement.correction else {}
         body = partial(statement, kernel=self.kernel, **constants, **options)
         strategies = self.measured.confined(statement.strategies(self.kernel.dim, form))
-        mixes = any(name.startswith("rho") for name in strategies)
         with using(replace(current_settings(), certify=False, scripts=False, plots=False)):
             result = run_conjecture(
                 wraps(statement.body)(body),
                 strategies,
-                budget=MIXING_BUDGET if mixes else POINTWISE_BUDGET,
+                budget=self._budget(statement),
                 polish=False,
             )
         measured = ", ".join(f"{kind} = {value:.6g}" for kind, value in constants.items())
         details = {"measured": measured or "no constant is needed", "y": self.measured.region}
         return replace(result, location="", details=details | result.details)
+
+    def _budget(self, statement: Statement) -> float:
+        gaussian = gaussian_form(self.kernel)
+        is_fast = gaussian is not None and gaussian.dim == 1 and gaussian.mean.batched
+        budget = MIXING_BUDGET if _mixes(statement) else POINTWISE_BUDGET
+        return budget if is_fast else SLOW_SHARE * budget
 
     def _constants(self, statement: Statement) -> dict[str, float]:
         """A parameter with a default only improves the bound, and may be infinite."""

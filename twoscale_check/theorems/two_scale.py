@@ -145,7 +145,8 @@ def _exc_power(theorem: Theorem) -> Statement:
         correction=Correction(
             f"{theorem.conclusion('ΦSI')} under Exc₁(L̄), and 1/(2 − p) times that under Exc(L̄)",
             FLAW,
-            f"{SWELLING_CASE}, but at p = 1.999 need 1.326 > {theorem.formula(1, 1, 0.25):.4g}.",
+            f"{SWELLING_CASE}, but at p = 1.999 need 1.326 > {theorem.formula(1, 1, 0.25):.4g}. "
+            "The mixture has counterexamples for every p > 1: see benchmarks/open_question.py.",
         ),
         pinned=[dict(kernel=SWELLING, rho=NORMAL, phi=power_phi(1.999), psi=tst.Exp(8 * IDENTITY))],
         over=dict(
