@@ -32,6 +32,7 @@ STAND_ALONE = {
     "ts.Measure(lambda x: np.abs(x[0] - 1e4)).claim(poincare=3.99)": 4,
     "ts.gaussian(np.zeros(30), np.linspace(1, 2, 30)).claim(log_sobolev=1.99)": 2,
     "ts.Measure(lambda x: 0 * x[0], dim=2, support=(0, math.pi)).claim(poincare=0.998)": 1,
+    "ts.product(*[ts.gaussian(0, 0.5)] * 40, uniform()).claim(poincare=0.999)": 1,
     "ts.gaussian_kernel(np.sin, 0.25).claim(exc=0.999)": 1,
     "ts.gaussian_kernel(halving, 0.25, dim=12).claim(exc_l1=0.49)": 0.5,
     "ts.gaussian_kernel(halving, 0.25, dim=2).claim(mgf=0.99)": 1,

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import autograd.numpy as anp
 import numpy as np
 
-from ..arguments import Array
+from ..arguments import MAX_DENSITY_DIM, Array
 from ..claims import Claim
 from ..constants.constant import Constant, Sides
 from ..evaluation import independently
@@ -19,8 +19,6 @@ from ..quadrature.estimate import Estimate
 from ..quadrature.region import Terms
 
 KINDS = ("poincare", "log_sobolev", "phi_sobolev", "exc", "exc_l1")
-MAX_DIM = 8
-"""Beyond this, even a linear function is not short."""
 CONFIRMATIONS = 3
 """How many promising formulas are evaluated in full before giving up."""
 
@@ -58,7 +56,7 @@ def nodes_of(law: Measure) -> tuple[Array, Array]:
 
 def readable_witness(claim: Claim, constant: Constant) -> Readable | None:
     """The simplest formula whose violation of the claim is confirmed, if there is one."""
-    applies = claim.kind in KINDS and claim.metric is None and claim.subject.dim <= MAX_DIM
+    applies = claim.kind in KINDS and claim.metric is None and claim.subject.dim <= MAX_DENSITY_DIM
     if not (applies and isinstance(constant.witness, Function)):
         return None
     screen = _Screen(claim, constant)

@@ -10,8 +10,10 @@ from ... import ledger
 from ...arguments import Array
 from ...claims import AGREEMENTS, Claim
 from ...constants.constant import Constant
+from ...constants.spatial.structure import Projected
 from ...functions.base import Function
 from ...functions.derivatives import jvp
+from ...measures.combinations import Product
 from ..readable import law_of, nodes_of, worst_y
 from ..wording import FORMS
 from . import toolkit
@@ -95,6 +97,8 @@ sys.exit(result.verdict != "falsified")
 
 def _recipes(claim: Claim, constant: Constant, readable: Function | None) -> Iterator[Recipe]:
     witness = constant.witness
+    if isinstance(witness, Projected) and isinstance(claim.subject, Product):
+        yield from _on_one_factor(claim, constant)
     if isinstance(witness, tuple):
         if claim.kind == "curvature":
             yield partial(_transport, claim, *witness)
@@ -107,8 +111,24 @@ def _recipes(claim: Claim, constant: Constant, readable: Function | None) -> Ite
         if readable:
             yield partial(build, claim, constant, partial(formula, readable), depth, None)
         direction = getattr(witness, "direction", None)
-        for writer in writers(witness, law_of(constant), claim.phi.power if claim.phi else None):
+        for writer in writers(witness, law_of(constant)):
             yield partial(build, claim, constant, writer, depth, direction)
+
+
+def _on_one_factor(claim: Claim, constant: Constant) -> Iterator[Recipe]:
+    """To a function of one factor's coordinates, a product is that factor."""
+    first = np.flatnonzero(constant.witness.rows[0])[0]
+    ends = np.cumsum([factor.dim for factor in claim.subject.factors])
+    index = int(np.searchsorted(ends, first, side="right"))
+    factor = claim.subject.factors[index]
+
+    def recipe(writer: Writer) -> tuple[LawProgram, str, str]:
+        program = LawProgram(DEPTHS[0])
+        law = program.measure(f"factor_{index}", factor, f"subject.factors[{index}]")
+        return _entropy_sides(claim, program, law, writer)
+
+    if claim.metric is None:
+        yield from (partial(recipe, writer) for writer in writers(constant.witness.inner, factor))
 
 
 def _roots(claim: Claim, program: LawProgram) -> tuple[str, str]:
@@ -132,6 +152,12 @@ def _entropy(
         law = program.step("law", "{}({})".format(*_at_worst_y(claim, constant, program)))
     else:
         law = program.measure("law", claim.subject, "subject")
+    return _entropy_sides(claim, program, law, writer)
+
+
+def _entropy_sides(
+    claim: Claim, program: LawProgram, law: str, writer: Writer
+) -> tuple[LawProgram, str, str]:
     f, dual = writer(program), _roots(claim, program)[1]
     metric = "" if claim.metric is None else f", root={dual}"
     if claim.phi:

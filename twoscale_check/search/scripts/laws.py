@@ -21,7 +21,7 @@ from ...measures.pushforward import Pushforward
 from ..readable import nodes_of
 from .program import Program, Unwritable, literal
 
-ORDERS = {1: (12, 18), 2: (6, 9), 3: (3, 4)}
+ORDERS = {1: (12, 18), 2: (5, 8), 3: (3, 4)}
 """Nodes per panel of the coarse and the fine rule, by dimension."""
 SCATTERED_ORDERS = (11, 13)
 LEVELS = np.array([1e-10, 1e-5, 5e-3, 0.1, 0.3, 0.5, 0.7, 0.9, 1 - 5e-3, 1 - 1e-5, 1 - 1e-10])
@@ -40,6 +40,8 @@ class LawProgram(Program):
         self._edges: list[Any] = []
         self._spatial: list[Measure] = []
         self._summed_dim = 1
+        self.own_box = ""
+        """Code for a rule in two or three dimensions, if a witness brings one that suits it."""
         self._names |= {"line", "space"}
 
     @property
@@ -132,8 +134,10 @@ class LawProgram(Program):
         return super().body(*results)
 
     def _space(self) -> str:
+        if self.own_box:
+            return self.own_box
         if self._summed_dim in ORDERS:
-            edges, axes = frame_of(self._spatial, LEVELS)
+            edges, axes = _quantile_box(self._spatial)
             listed = self.define("BOX", f"[{', '.join(map(literal, edges))}]")
             return f"box({listed}, {self.define('AXES', literal(axes))}, order)"
         points, weights = _pooled(self._spatial)
@@ -159,16 +163,14 @@ def _pooled(measures: list[Measure]) -> tuple[Array, Array]:
     return points, weights / weights.sum()
 
 
-def frame_of(measures: list[Measure], levels: Array) -> tuple[list[Array], Array]:
-    """Quantiles along principal axes, or along the coordinates if the support has walls."""
+def _quantile_box(measures: list[Measure]) -> tuple[list[Array], Array]:
+    """Edges along principal axes, or along the coordinates if the support has walls."""
     points, weights = _pooled(measures)
     walls = measures[0].support
     axes = np.eye(len(walls))
     if not np.isfinite(walls).any():
         axes = np.linalg.eigh(np.cov(points.T, aweights=weights))[1]
-    edges = np.quantile(points @ axes, levels, 0, method="inverted_cdf", weights=weights).T
-    reach = np.ptp(edges, axis=1, keepdims=True)
-    edges[:, [0, -1]] = np.where(
-        np.abs(edges[:, [0, -1]] - walls) < reach, walls, edges[:, [0, -1]]
-    )
+    edges = np.quantile(points @ axes, LEVELS, 0, method="inverted_cdf", weights=weights).T
+    ends, reach = edges[:, [0, -1]], np.ptp(edges, axis=1, keepdims=True)
+    edges[:, [0, -1]] = np.where(np.abs(ends - walls) < reach, walls, ends)
     return [np.unique(along) for along in edges], axes

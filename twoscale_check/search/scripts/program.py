@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...claims import Claim
+from ...errors import Inconclusive
 from ...evaluation import check_time
 from ...functions.base import Function
 from ...functions.formula import source
@@ -141,9 +142,13 @@ def first_of(attempts: Iterable[Callable[[], str]], last_resort: Callable[[], st
     for attempt in attempts:
         try:
             check_time()
-            return Script(attempt(), "recomputes both sides by plain quadrature")
-        except (Unwritable, ArithmeticError, ValueError) as error:
+            code = attempt()
+            how = "imports your file" if "claims_in" in _names_in(code) else "stands alone"
+            return Script(code, f"{how}, and recomputes both sides by plain quadrature")
+        except (Unwritable, Inconclusive) as error:
             obstacle = str(error)
+        except (ArithmeticError, ValueError) as error:
+            obstacle = f"plain quadrature ends in {type(error).__name__}"
     try:
         return Script(last_resort(), f"repeats the check with this package, since {obstacle}")
     except Unwritable as error:

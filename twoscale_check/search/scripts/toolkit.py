@@ -33,14 +33,15 @@ def panels(edges: Any, order: int) -> Law:
     return Law(points, np.log(half * weights).ravel(), 1e-4 * (half * weights).ravel())
 
 
-def box(edges: Sequence[Any], axes: Any, order: int) -> Law:
-    """The product of such rules, along the orthonormal columns of `axes`."""
+def box(edges: Sequence[Any], axes: Any, order: int, centre: Any = 0.0) -> Law:
+    """The product of such rules in z, for x = centre + axes @ z."""
     rules = [panels(along, order) for along in edges]
     points, log_weights, steps = (
         np.stack(np.meshgrid(*parts), axis=-1).reshape(-1, len(rules))
         for parts in zip(*rules, strict=True)
     )
-    return Law(points @ axes.T, log_weights.sum(axis=1), steps.min(axis=1))
+    steps = (steps * np.linalg.norm(axes, axis=0)).min(axis=1)
+    return Law(centre + points @ axes.T, log_weights.sum(axis=1), steps)
 
 
 def scattered(centre: Any, cov: Any, order: int) -> Law:
@@ -105,18 +106,14 @@ def table(knots: Any, values: Any, slopes: Any) -> Fn:
     return lambda x: float(spline(min(max(x[0], knots[0]), knots[-1])))
 
 
-def surface(knots: Sequence[Any], axes: Any, values: Any) -> Fn:
-    """The tensor-product cubic spline through these values, along the columns of `axes`."""
-    from scipy.interpolate import NdBSpline, make_interp_spline
+def surface(knots: Sequence[Any], coefficients: Any, degree: int, axes: Any, centre: Any) -> Fn:
+    """A tensor-product B-spline in z, for x = centre + axes @ z, constant outside its knots."""
+    from scipy.interpolate import NdBSpline
 
     low, high = [along[0] for along in knots], [along[-1] for along in knots]
-    bases = []
-    for axis, along in enumerate(knots):
-        fitted = make_interp_spline(along, values, axis=axis)
-        values = np.moveaxis(fitted.c, 0, axis)
-        bases.append(fitted.t)
-    spline = NdBSpline(tuple(bases), np.ascontiguousarray(values), 3)
-    return lambda x: float(spline(np.minimum(np.maximum(x @ axes, low), high)))
+    padded = tuple(np.pad(along, degree, mode="edge") for along in knots)
+    spline, inverse = NdBSpline(padded, coefficients, degree), np.linalg.inv(axes)
+    return lambda x: float(spline(np.minimum(np.maximum(inverse @ (x - centre), low), high)))
 
 
 def wide(number: Any) -> Decimal:
