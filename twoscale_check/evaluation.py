@@ -1,5 +1,6 @@
 """How quantities are being evaluated: by which rules, in which arithmetic and until when."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
@@ -83,6 +84,11 @@ def time_budget(seconds: float) -> AbstractContextManager[None]:
     """A budget inside another cannot outlast it."""
     deadline = (time.monotonic() + seconds, seconds)
     return _holding(_deadline, min(deadline, _deadline.get() or deadline))
+
+
+def time_left() -> float:
+    deadline = _deadline.get()
+    return math.inf if deadline is None else deadline[0] - time.monotonic()
 
 
 def check_time() -> None:
