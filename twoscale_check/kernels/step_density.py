@@ -69,7 +69,7 @@ class StepPotential(Computed):
         with np.errstate(all="ignore"):
             z = self._noise(x, y)
             lost, z = np.isnan(z[:, :1]), np.nan_to_num(z)
-            inverse = _inverted(self._jacobian(y, z))
+            inverse = inverted(self._jacobian(y, z))
             value, error = _pulled(inverse, difference_gradient(self.at_noise, (y, z), 1))
             if argnum:
                 direct = difference_gradient(self.at_noise, (y, z), 0)
@@ -95,7 +95,7 @@ class StepPotential(Computed):
         found = np.full(x.shape, np.nan)
         for _ in range(NEWTON_STEPS):
             check_time()
-            inverse = _inverted(self._jacobian(y[rows], z[rows]))
+            inverse = inverted(self._jacobian(y[rows], z[rows]))
             move = (inverse @ residual[rows, :, None])[..., 0]
             length = np.abs(move).max(axis=1)
             floor = EPSILON * (np.abs(inverse) @ np.abs(x[rows, :, None])).max(axis=(1, 2))
@@ -138,7 +138,7 @@ class StepPotential(Computed):
         )
 
 
-def _inverted(matrices: Array) -> Array:
+def inverted(matrices: Array) -> Array:
     """The inverse of each matrix, and NaN for one that has none."""
     if matrices.shape[-1] == 1:
         return 1 / matrices
