@@ -16,8 +16,9 @@ from autograd.scipy.stats import multivariate_normal, norm, t
 from scipy.special import logsumexp as plain_logsumexp
 
 from twoscale_check.evaluation import independently
+from twoscale_check.functions.compose import bind
 from twoscale_check.functions.formula import source
-from twoscale_check.functions.user import as_function
+from twoscale_check.functions.user import as_function, hinted
 
 MATRIX = np.array([[3.0, -0.4, 0.2], [-0.4, 1.5, 0.7], [0.2, 0.7, 2.0]])
 CENTRE = np.array([0.2, -1.0, 0.6])
@@ -257,3 +258,27 @@ def test_a_large_data_set_is_replayed_in_bounded_memory():
     tracemalloc.stop()
     assert peak < 4000 * 5000 * 8 / 10
     assert values[-1] == pytest.approx(((data @ points[-1] - 1) ** 2).sum())
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        lambda x: anp.exp(-((x - 9) ** 2) / 2e-12),
+        lambda x: anp.sum(anp.exp(-1e6 * anp.abs(x[0] - np.array([3.0, 9.0])))),
+        lambda x: anp.tanh(1e6 * (2 * x - 18)),
+        lambda x: 1 / (1 + 1e12 * (x - 9) * (x - 9)),
+        lambda x: -logsumexp(-(((x[0] - np.array([0.0, 9.0])) / [1.0, 1e-6]) ** 2)),
+        lambda x: 1.0 if abs(x[0] - 9) < 1e-6 else 0.0,
+    ],
+)
+def test_a_narrow_feature_is_read_off_the_record(code):
+    near = [at for at in as_function(code, 1).breaks if abs(at - 9) < 1e-4]
+    assert min(near) < 9 - 5e-7
+    assert max(near) > 9 + 5e-7
+
+
+def test_breaks_follow_the_current_point_and_spare_smooth_functions():
+    assert bind(as_function(lambda x, y: abs(x - np.exp(y)), 1, 1), 1, np.zeros(1)).breaks == (1.0,)
+    assert as_function(lambda x: x**4 + anp.log(anp.cosh(x - 1)), 1).breaks == ()
+    with hinted((2.0,)):
+        assert as_function(iterated, 1).breaks == (2.0,)

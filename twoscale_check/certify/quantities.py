@@ -14,7 +14,7 @@ from ..functions.structure import is_affine
 from ..functions.user import as_function
 from ..kernels.gaussian import GaussianKernel
 from ..kernels.kernel import Kernel
-from ..measures.combinations import convolve
+from ..measures.convolution import convolve
 from ..measures.divergences import f_divergence, fisher, kl, renyi, tv
 from ..measures.functionals import Functionals
 from ..measures.gaussian import Gaussian
@@ -26,7 +26,7 @@ from .blends import Blend
 from .integrals import Integrator
 from .laws import Law, Normal, curvature_of, is_gaussian, law_at, law_of, moments_at
 from .spans import ONE, Span
-from .terms import X, derivative, term_of
+from .terms import X, derivative, may_jump, term_of
 
 _MAX_HINTS = 24
 
@@ -120,9 +120,9 @@ class Quantities:
     def _energy(self, measure: Measure, f: Any, phi: Phi | None = None) -> Span:
         term, breaks = self._observed(measure, f)
         square = derivative(term) ** 2
-        return self._law(measure).expect(
-            square * curvature_of(phi, term) if phi else square, breaks
-        )
+        weighted = square * curvature_of(phi, term) if phi else square
+        energy = self._law(measure).expect(weighted, breaks)
+        return Span(energy.low, spans.INF) if may_jump(term) else energy
 
     def _exact(self, value: Quantity) -> Estimate:
         if isinstance(value, Estimate):

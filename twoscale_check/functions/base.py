@@ -60,6 +60,10 @@ class Function(ABC):
         jacobian = self.gradient(*points, argnum=argnum)
         return jacobian.contracted(cotangent[..., None], tuple(range(1, cotangent.ndim)))
 
+    def breaks_given(self, second: Array) -> tuple[float, ...]:
+        """The breaks in the first of two arguments, when the second is at this point."""
+        return self.breaks
+
     def rounding(self, *points: Array) -> Array | float:
         """An estimate of the rounding error in `values`, where cancellation can be seen."""
         return 0.0

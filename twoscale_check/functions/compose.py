@@ -1,6 +1,7 @@
 """Functions made from other functions, or from our own batched code."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,11 @@ class _Bound(Function):
     def __init__(self, whole: Function, argnum: int, point: Array) -> None:
         self._whole, self._argnum, self._point = whole, argnum, point
         self.dims = whole.dims[:argnum] + whole.dims[argnum + 1 :]
-        self.shape, self.breaks = whole.shape, whole.breaks
+        self.shape = whole.shape
+
+    @cached_property
+    def breaks(self) -> tuple[float, ...]:  # type: ignore[override]
+        return self._whole.breaks_given(self._point) if self._argnum else ()
 
     @property
     def batched(self) -> bool:
@@ -86,7 +91,11 @@ class _Bound(Function):
 class _Negated(Function):
     def __init__(self, inner: Function) -> None:
         self._inner = inner
-        self.dims, self.shape, self.breaks = inner.dims, inner.shape, inner.breaks
+        self.dims, self.shape = inner.dims, inner.shape
+
+    @cached_property
+    def breaks(self) -> tuple[float, ...]:  # type: ignore[override]
+        return self._inner.breaks
 
     @property
     def batched(self) -> bool:

@@ -38,7 +38,10 @@ class _Gradient(Replayed):
         super().__init__()
         self._function = function
         self.dims = self.shape = function.dims
-        self.breaks = function.breaks
+
+    @cached_property
+    def breaks(self) -> tuple[float, ...]:  # type: ignore[override]
+        return self._function.breaks
 
     @cached_property
     def graph(self) -> Graph | Unrecordable:

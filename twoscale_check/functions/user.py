@@ -1,7 +1,9 @@
 """A user's function of one point, recorded once, replayed on batches and checked as it is used."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +14,7 @@ from ..arguments import Array
 from ..errors import DefinitionError
 from ..evaluation import is_independent
 from .base import Function
+from .features import features
 from .graph import Graph, Unrecordable, ancestry, inlined, lift
 from .pointwise import Pointwise, describe
 from .recorder import Symbol, record
@@ -24,6 +27,8 @@ _GOLDEN = (5**0.5 - 1) / 2
 _SAME = 1e-12
 _REPEATABLE = 1e-10
 """Code that starts an iteration from its last answer is not exactly repeatable, and is allowed."""
+
+_hints: ContextVar[tuple[float, ...]] = ContextVar("hints", default=())
 
 
 def as_function(
@@ -50,13 +55,23 @@ def as_function(
     return UserFunction(Pointwise(code, dims, shape, role, dim_given))
 
 
+@contextmanager
+def hinted(breaks: tuple[float, ...]) -> Iterator[None]:
+    """Functions on the line that are made meanwhile may have features at these points."""
+    token = _hints.set(breaks)
+    try:
+        yield
+    finally:
+        _hints.reset(token)
+
+
 class UserFunction(Replayed):
     """Replays the recorded code while that agrees with direct calls, and else calls it directly."""
 
     def __init__(self, direct: Pointwise) -> None:
         super().__init__()
         self.direct, self.code, self.dims = direct, direct.code, direct.dims
-        self._batches = 0
+        self._batches, self._hints = 0, _hints.get()
         self._anchor: tuple[list[Array], Array] | None = None
         """The first point that was checked, and its value."""
 
@@ -82,6 +97,16 @@ class UserFunction(Replayed):
         if self.direct.declared_shape is None and isinstance(self.graph, Graph):
             return self.graph.output.shape
         return self.direct.shape
+
+    @cached_property
+    def breaks(self) -> tuple[float, ...]:  # type: ignore[override]
+        return self.breaks_given() if len(self.dims) == 1 else ()
+
+    def breaks_given(self, *second: Array) -> tuple[float, ...]:
+        if self.dims[0] > 1:
+            return ()
+        found = features(self.graph, *second) if isinstance(self.graph, Graph) else ()
+        return tuple(sorted({*found, *self._hints}))
 
     def __call__(self, *point: Any) -> Any:
         symbols = [part for part in point if isinstance(part, Symbol)]
