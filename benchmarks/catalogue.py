@@ -79,7 +79,7 @@ def table(records):
         name, form, _, change = record["job"]
         (changes if change else runs)[name, form].append(record)
     print(
-        "| statement | form | right | least tightness | by search | certified | changes caught | CPU s |"
+        "| id | form | right | least tightness | by search | certified | changes caught | CPU s |"
     )
     print("|---" * 8 + "|")
     for (name, form), found in runs.items():

@@ -53,6 +53,7 @@ def escaped(text):
 
 
 def entry(statement):
+    origin = "pinned" if statement.pinned else "searched for"
     evidence = "certified" if statement.id in CERTIFIED else "confirmed numerically"
     lines = {
         "Printed": statement.formula,
@@ -61,7 +62,7 @@ def entry(statement):
         "Counterexample": statement.correction.counterexample,
         "Corrected": statement.correction.formula,
         "Tight for": statement.tight,
-        "The tool's counterexample": f"{'pinned' if statement.pinned else 'searched for'}, {evidence}",
+        "The tool's counterexample": f"{origin}, {evidence}",
     }
     yield f"### `{statement.id}`: {statement.place}\n"
     yield from (f"- **{label}:** {escaped(text)}" for label, text in lines.items() if text)

@@ -78,7 +78,7 @@ def bias_w1(rho: Measure, pi: Drawn, f: Drawn) -> list[Relation]:
     dims=(1, 2),
 )
 def lemma_4_4(pair: Pair, f: Drawn, corrected: bool = False) -> Relation:
-    return abs(bias(*pair, f)) <= (2 if corrected else 1) * f.bound * tv(*pair)
+    return abs(bias(*pair, f)) <= (2 if corrected else 1) * exact(f.bound) * tv(*pair)
 
 
 @statement(
@@ -120,7 +120,7 @@ def _growth_at_best_rate(pi: Drawn, f: Drawn, gap: float, entropy: float, p: flo
 
 def _growth_bound(pi: Measure, f: Drawn, p: Estimate) -> Estimate:
     """With g = sup f − f and λ > 0, the log-MGF of f is at most λ E g and at most λ² E g² / 2."""
-    mean = f.supremum - pi.expect(f)
+    mean = exact(f.supremum) - pi.expect(f)
     square = pi.variance(f) + mean**2
     return mean * (square / (2 * mean)) ** (p - 1)
 

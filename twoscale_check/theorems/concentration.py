@@ -55,7 +55,9 @@ OPTIMISER_ACCURACY = 1e-6
 )
 def assumption_4_1_lsi(pi: Drawn, g: Drawn, deviations: float) -> Relation:
     rate = deviations / (g.lipschitz * math.sqrt(pi.log_sobolev))
-    return log_mgf(pi, g, rate) <= pi.log_sobolev * (exact(rate) * g.lipschitz) ** 2 / 2
+    return (
+        log_mgf(pi, g, rate) <= exact(pi.log_sobolev) * (exact(rate) * exact(g.lipschitz)) ** 2 / 2
+    )
 
 
 def _rate_limit(constant: float, p: float) -> float:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..arguments import checked_count
+from ..quadrature.estimate import Estimate
 
 Number = Any
 """A float or an Estimate."""
@@ -70,5 +71,5 @@ def _geometric(r: Number, n: int) -> tuple[Number, Number, Number, Number]:
 
 def _require_non_negative(**constants: Number) -> None:
     for name, constant in constants.items():
-        if not getattr(constant, "value", constant) >= 0:
+        if not (constant.value if isinstance(constant, Estimate) else constant) >= 0:
             raise ValueError(f"{name} must be zero or positive, not {constant!r}")

@@ -14,7 +14,7 @@ from ..kernels.kernel import Kernel
 from ..measures.measure import Measure
 from ..measures.quantiles import distribution
 from ..measures.transport import LAST_SCORE, w1
-from ..quadrature.estimate import Quantity, exact
+from ..quadrature.estimate import Estimate, Quantity, exact
 from ..quadrature.relation import Relation, equal
 from ..search.axes import numbers
 from .cases import (
@@ -116,7 +116,7 @@ def lemma_4_1_scheme_1(
 ) -> Relation:
     limit = kernel.stationary()
     gap = bias(kernel.iterate(rho, burn_in), limit, f)
-    return abs(gap) <= f.lipschitz * exact(exc) ** burn_in * w1(rho, limit)
+    return abs(gap) <= exact(f.lipschitz) * exact(exc) ** burn_in * w1(rho, limit)
 
 
 @statement(
@@ -150,6 +150,6 @@ def lemma_4_1_scheme_2(
     laws = accumulate(
         [thinning] * (samples - 1), kernel.iterate, initial=kernel.iterate(rho, burn_in)
     )
-    gap = sum(law.expect(f) for law in laws) / samples - limit.expect(f)
-    decay = mean_decay(exact(exc), thinning, burn_in, samples)
-    return abs(gap) <= (f.lipschitz if corrected else 1) * decay * w1(rho, limit)
+    gap: Estimate = sum(law.expect(f) for law in laws) / samples - limit.expect(f)
+    decay: Estimate = mean_decay(exact(exc), thinning, burn_in, samples)
+    return abs(gap) <= exact(f.lipschitz if corrected else 1) * decay * w1(rho, limit)

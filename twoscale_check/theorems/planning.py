@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -16,6 +17,7 @@ from ..errors import Inconclusive
 from ..kernels.kernel import Kernel
 from ..measures.measure import Measure
 from ..measures.transport import w1, w2
+from ..measures.waves import rough_moments
 from ..quadrature.estimate import Estimate
 from .formulas import alpha_j, mean_decay, q_star
 
@@ -76,6 +78,8 @@ class Plan:
                 f" (measured, not proved: {self.measured[name]})" if name in self.measured else ""
             )
             lines.append(f"  {name} = {value:.6g}{note}")
+        if not self.measured.keys().isdisjoint({"exc", "log_sobolev"}):
+            lines.append("The promise holds only while the chain stays where the search looked.")
         return "\n".join(lines)
 
 
@@ -138,9 +142,15 @@ def plan(
     thinning = thinning or (1 if scheme == "parallel" else _cheapest_thinning(rate))
     plans = [
         Plan(
-            *(scheme, burn_in, samples, thinning),
+            scheme,
+            burn_in,
+            samples,
+            thinning,
             *bounds.terms(burn_in, samples, thinning),
-            *(bias, confidence, inputs.values, inputs.measured),
+            bias,
+            confidence,
+            inputs.values,
+            inputs.measured,
         )
         for burn_in in bounds.burn_ins(tolerance - bias)
         if (samples := bounds.fewest_samples(burn_in, thinning, tolerance - bias))
@@ -212,13 +222,14 @@ def _bias_distance(kernel: Kernel, target: Any) -> Estimate:
 
 def _start_distance(kernel: Kernel, start: Measure | Array, exc: float) -> Estimate:
     """A bound on W₁ from the start to the stationary law."""
-    if kernel.dim == 1 and isinstance(start, Measure):
-        return w1(start, kernel.stationary())
-    if isinstance(start, Measure):
-        centre = start.region.centre
-        return _spread(start, centre) + _start_distance(kernel, centre, exc)
-    # Each step moves the law at most L̄ times as far as the last, so the path has a finite length.
-    return _spread(kernel.at(start), start) / (1 - exc)
+    if not isinstance(start, Measure):
+        # Each step moves the law at most L̄ times as far as the one before.
+        return _spread(kernel.at(start), start) / (1 - exc)
+    with suppress(Inconclusive):  # Above one dimension, or for very small steps.
+        if not (distance := w1(start, kernel.stationary())).doubt:
+            return distance
+    centre = rough_moments(start)[0]
+    return _spread(start, centre) + _start_distance(kernel, centre, exc)
 
 
 def _spread(measure: Measure, point: Array) -> Estimate:

@@ -226,7 +226,8 @@ def prop_a_2(a: float, b: float, c: float) -> Relation:
 )
 def prop_a_3(kernel: Kernel, rho: Measure, stretch: float, shift: float, phi: Drawn) -> Relation:
     """The coupling is y₂ = stretch · y₁ + shift."""
-    moved = Measure(lambda y: rho.potential((y - shift) / stretch))
+    support = stretch * rho.support + shift
+    moved = Measure(lambda y: rho.potential((y - shift) / stretch), 1, support)
     first, second = transition(kernel, rho), transition(kernel, moved)
 
     def terms(points: Array) -> Terms:
@@ -241,7 +242,7 @@ def prop_a_3(kernel: Kernel, rho: Measure, stretch: float, shift: float, phi: Dr
         return Terms((phi.power - 1) * log_ratio, 1.0, noise)
 
     with np.errstate(all="ignore"):
-        coupled = kernel.joint(rho).integrate(terms)[0].estimate() - phi(1.0)
+        coupled = kernel.joint(rho).integrate(terms)[0].estimate() - float(phi(1.0))
     return f_divergence(kernel.mixture(rho), kernel.mixture(moved), phi) <= coupled
 
 

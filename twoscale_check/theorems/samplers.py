@@ -96,7 +96,9 @@ def ula_score(
 
 
 def _contraction(V: Drawn, step: float) -> Estimate:
-    ends = [abs(1 - exact(step) * bend) for bend in (V.strong_convexity, V.smoothness)]
+    ends: list[Estimate] = [
+        abs(1 - exact(step) * bend) for bend in (V.strong_convexity, V.smoothness)
+    ]
     return ends[0].apply(np.maximum, ends[1])
 
 
@@ -188,7 +190,7 @@ def prox_backward_criteria(
 
 
 def _tethered_convexity(V: Drawn, step: float) -> Estimate:
-    return V.strong_convexity + 1 / exact(step)
+    return 1 / exact(step) + exact(V.strong_convexity)
 
 
 def _backward_lsi(V: Drawn, step: float, y: Array, f: Drawn, beta: Estimate) -> Relation:

@@ -11,7 +11,7 @@ from scipy.special import logsumexp, softmax
 from ..arguments import Array
 from ..evaluation import is_independent, overridable
 from ..kernels.kernel import Kernel
-from ..measures.blend import line_of
+from ..measures.bulk import line_of
 from ..measures.measure import Measure
 from ..quadrature.estimate import Estimate
 from ..search.conjecture import assume
@@ -27,9 +27,9 @@ COARSENING = 0.7
 
 
 class _Lattice(NamedTuple):
-    """On the i-th cell, f is within `slack` of low + spacing * index[i]."""
+    """On the i-th cell, f is within `slack` of low + spacing * steps[i]."""
 
-    index: Array
+    steps: Array
     low: float
     spacing: float
     slack: float
@@ -38,12 +38,12 @@ class _Lattice(NamedTuple):
     def of(cls, f: Drawn, centres: Array) -> "_Lattice":
         values = f.values(centres[:, None])
         spacing = np.ptp(values) / (LEVELS - 1) or 1.0
-        index = np.rint((values - values.min()) / spacing).astype(int)
+        steps = np.rint((values - values.min()) / spacing).astype(int)
         wander = min(f.lipschitz * (centres[1] - centres[0]) / 2, f.oscillation)
-        return cls(index, values.min(), spacing, spacing / 2 + wander)
+        return cls(steps, values.min(), spacing, spacing / 2 + wander)
 
     def tail(self, masses: Array, samples: int, level: float) -> Estimate:
-        """The chance that the mean exceeds `level`, given the law of the sum of the indices."""
+        """The chance that the mean exceeds `level`, given the law of the sum of the steps."""
         means = self.low + self.spacing * np.arange(masses.size) / samples
         lower, value, upper = (masses[means > level + k * self.slack].sum() for k in (1, 0, -1))
         upper += samples * math.exp(-DEPTH)
@@ -54,11 +54,11 @@ class _Lattice(NamedTuple):
 def independent_tail(law: Measure, f: Drawn, samples: int, level: float) -> Estimate:
     """The chance that the mean of f over independent samples exceeds `level`."""
     grid = line_of(law).grid(DEPTH)
-    edges = np.linspace(*grid.edges[[0, -1]], MAX_CELLS + is_independent())
+    edges = np.linspace(grid.edges[0], grid.edges[-1], MAX_CELLS + is_independent())
     below, above = grid.cdf(edges), grid.sf(edges)
     cells = np.where(below[1:] < 0.5, np.diff(below), -np.diff(above)).clip(0)
     lattice = _Lattice.of(f, (edges[1:] + edges[:-1]) / 2)
-    masses = reduce(np.convolve, [np.bincount(lattice.index, cells)] * samples)
+    masses = reduce(np.convolve, [np.bincount(lattice.steps, cells)] * samples)
     return lattice.tail(masses, samples, level)
 
 
@@ -133,10 +133,10 @@ class Run:
 
     def _tail(self, cells: _Cells, f: Drawn, t: float) -> Estimate:
         lattice, rows = _Lattice.of(f, cells.x), np.arange(cells.x.size)[:, None]
-        arriving = cells.first[:, None]  # By point, and by the sum of the earlier indices.
+        arriving = cells.first[:, None]  # By point, and by the sum of the earlier steps.
         for _ in range(self.samples):
             sums = np.arange(arriving.shape[1])
             joint = np.zeros((rows.size, sums.size + LEVELS))
-            joint[rows, sums + lattice.index[:, None]] = arriving
+            joint[rows, sums + lattice.steps[:, None]] = arriving
             arriving = cells.hop.T @ joint
         return lattice.tail(joint.sum(axis=0), self.samples, self._mean(cells, f) + t)
