@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import textwrap
 from dataclasses import replace
 from functools import wraps
 
@@ -35,7 +36,7 @@ def with_changed_terms(statement):
 
 
 def _parsed(statement):
-    (function,) = ast.parse(inspect.getsource(statement.body)).body
+    (function,) = ast.parse(textwrap.dedent(inspect.getsource(statement.body))).body
     function.decorator_list = []
     return function
 
