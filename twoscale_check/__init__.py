@@ -30,8 +30,8 @@ if TYPE_CHECKING:
     from .kernels.proximal import proximal_backward as proximal_backward
     from .kernels.proximal import proximal_sampler as proximal_sampler
     from .measures.combinations import FiniteMixture as FiniteMixture
-    from .measures.combinations import convolve as convolve
     from .measures.combinations import product as product
+    from .measures.convolution import convolve as convolve
     from .measures.divergences import f_divergence as f_divergence
     from .measures.divergences import fisher as fisher
     from .measures.divergences import kl as kl
@@ -65,7 +65,8 @@ _EXPORTS = {
     "kernels.kernel": "Kernel",
     "kernels.metropolis": "metropolis",
     "kernels.proximal": "proximal_backward proximal_sampler",
-    "measures.combinations": "FiniteMixture convolve product",
+    "measures.combinations": "FiniteMixture product",
+    "measures.convolution": "convolve",
     "measures.divergences": "f_divergence fisher kl renyi tv",
     "measures.gaussian": "gaussian",
     "measures.measure": "Measure",

@@ -82,7 +82,7 @@ def joint_integrals(conditional: Transition, rho: Measure, integrand: Integrand)
         )
     if isinstance(conditional, GaussianTransition):
         return _over_noise(conditional.kernel, rho, integrand)
-    if conditional.dim == 1:
+    if isinstance(conditional, GeneralTransition) and conditional.dim == 1:
         return _nested(conditional, rho, integrand)
     return Normalised.integrate(Joint(conditional.kernel, rho), integrand)
 

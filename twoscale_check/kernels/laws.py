@@ -1,6 +1,5 @@
 """The laws that a kernel makes from a mixing measure. They are Gaussian when they can be."""
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -149,14 +148,11 @@ class Mixture(Blend):
     def conditional(self) -> Transition:
         return transition(self.kernel, self.mixing)
 
-    def integrate(
-        self, integrand: Integrand, breaks: Sequence[float] = (), others: Sequence[Measure] = ()
-    ) -> list[Integral]:
-        if self.dim == 1:
-            return super().integrate(integrand, breaks, others)
+    def _without_density(self, integrand: Integrand) -> list[Integral]:
         return joint_integrals(
             self.conditional, self.mixing, lambda xy: integrand(xy[:, : self.dim])
         )
 
     def __repr__(self) -> str:
-        return f"{self.kernel!r}.mixture({self.mixing!r})"
+        start = "..." if isinstance(self.mixing, Mixture) else repr(self.mixing)
+        return f"{self.kernel!r}.mixture({start})"

@@ -12,8 +12,8 @@ from ..functions.base import Derivative
 from ..functions.compose import Vectorised
 from ..functions.differences import aligned
 from ..functions.user import as_function
-from ..measures.blend import Conditional
 from ..measures.measure import Measure
+from ..measures.mixing import Conditional
 from ..measures.pushforward import Lazy
 from .kernel import Kernel
 from .transition import transition

@@ -10,10 +10,12 @@ from ..arguments import Array
 from ..errors import DefinitionError, Inconclusive
 from ..evaluation import check_time
 from ..functions.base import Function
-from ..measures.blend import Conditional, Mixing, Normalised, Tabulated, line_of
+from ..measures.blend import Normalised, Tabulated
+from ..measures.bulk import line_of
 from ..measures.derived import Derived, RoundedGaussian
 from ..measures.functionals import ROUNDING
 from ..measures.measure import Measure
+from ..measures.mixing import Conditional, Mixing
 from ..quadrature.panels import current_rule
 from ..quadrature.table import Table
 from .composed import ComposedKernel

@@ -10,8 +10,9 @@ from ..arguments import Array
 from ..errors import Inconclusive
 from ..evaluation import per_evaluation
 from ..functions.base import Derivative, Function
-from ..measures.blend import Conditional, anchors, landmarks, line_of
+from ..measures.bulk import anchors, bulk_of, landmarks, line_of
 from ..measures.measure import Measure
+from ..measures.mixing import Conditional, gaussian_levels
 from ..quadrature.line import Line
 from ..quadrature.region import Terms
 from ..quadrature.rows import integrate_rows
@@ -34,12 +35,20 @@ def transition(kernel: Kernel, rho: Measure) -> "Transition":
     return GaussianTransition(gaussian) if gaussian else GeneralTransition(kernel, rho)
 
 
-class GaussianTransition(Conditional):
-    def __init__(self, kernel: GaussianKernel) -> None:
+class Transition(Conditional):
+    def __init__(self, kernel: Kernel) -> None:
         self.kernel, self.dim, self.support = kernel, kernel.dim, kernel.support
 
-    def check(self, y: Array) -> None:
-        self.kernel.at(y)
+    def bulk(self, y: Array) -> tuple[Array, Array]:
+        return bulk_of(self.kernel.at(y))
+
+    def score(self, x: Array, y: Array) -> Derivative:
+        return self.kernel.score(x, y)
+
+
+class GaussianTransition(Transition):
+    kernel: GaussianKernel
+    is_smooth = True
 
     def log_density(self, x: Array, y: Array, which: Array) -> tuple[Array, Array | float]:
         points, dim = y.reshape(-1, y.shape[-1]), self.dim
@@ -55,36 +64,18 @@ class GaussianTransition(Conditional):
         return level, 0.0
 
     def against(self, y: Array) -> Callable[[Array], Array]:
-        """With a constant covariance, one matrix product gives every pair."""
         means = self.kernel.mean.values(y)
         if isinstance(self.kernel.cov, Function) or self.dim == 1 or not np.isfinite(means).all():
             return super().against(y)
-        whitener, centre = self.kernel.whitener(y)[0], np.median(means, axis=0)
-        white = whitener @ (means - centre).T
-        log_height = np.log(np.diag(whitener) / math.sqrt(2 * math.pi)).sum()
-        columns = np.vstack([white, np.ones(len(y)), log_height - (white**2).sum(axis=0) / 2])
-
-        def levels(x: Array) -> Array:
-            z = (x - centre) @ whitener.T
-            return np.asarray(
-                np.column_stack([z, -(z**2).sum(axis=1) / 2, np.ones(len(z))]) @ columns
-            )
-
-        return levels
-
-    def score(self, x: Array, y: Array) -> Derivative:
-        return self.kernel.score(x, y)
-
-    def bulks(self, y: Array) -> tuple[Array, Array]:
-        laws = [self.kernel.at(point) for point in y]
-        return np.array([law.near for law in laws]).T  # type: ignore[return-value]
+        return gaussian_levels(means, self.kernel.whitener(y)[0])
 
 
-class GeneralTransition(Conditional):
+class GeneralTransition(Transition):
     """A kernel that may need its normaliser Z(y), which is then tabulated over the range of ρ."""
 
     def __init__(self, kernel: Kernel, rho: Measure) -> None:
-        self.kernel, self.rho, self.dim, self.support = kernel, rho, kernel.dim, kernel.support
+        super().__init__(kernel)
+        self.rho = rho
         self._is_normalised = type(kernel).log_density is not Kernel.log_density
         self.reach = REACH if self._is_normalised else TABULATED_REACH
 
@@ -104,13 +95,6 @@ class GeneralTransition(Conditional):
         slope, error = self.kernel.potential.gradient(x, y, argnum=1)
         z_slope, z_error = self._table.slopes(y[:, 0])
         return Derivative(-slope - z_slope[:, None], error + z_error[:, None])
-
-    def check(self, y: Array) -> None:
-        _ = self.kernel.at(y).region
-
-    def bulks(self, y: Array) -> tuple[Array, Array]:
-        lines = [line_of(self.kernel.at(point)) for point in y]
-        return np.array([line.centre for line in lines]), np.array([line.scale for line in lines])
 
     def edges(self, x: Array) -> Array:
         """If the support moves with y, the y at which it is centred on x; no slope leads there."""
@@ -174,6 +158,3 @@ class GeneralTransition(Conditional):
 
         values, errors = integrate_rows(self.x_edges(y), terms).logarithms()
         return np.where(values > -np.inf, values, np.nan), errors
-
-
-Transition = GaussianTransition | GeneralTransition

@@ -1,244 +1,32 @@
-"""The density ∫ p(x | y) ρ(dy), which mixtures, convolutions and chains all need."""
+"""Measures with the density ∫ p(x | y) ρ(dy), which is tabulated on first use."""
 
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Callable
-from functools import cached_property
-from typing import Any
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..arguments import Array
 from ..errors import Inconclusive
-from ..evaluation import check_time, independently, is_independent, per_evaluation
+from ..evaluation import per_evaluation
 from ..functions.base import Derivative
-from ..quadrature.ends import IRRELEVANT
 from ..quadrature.estimate import Estimate
-from ..quadrature.frame import Rule
-from ..quadrature.line import BULK_DEPTH, Line
 from ..quadrature.locate import locate
-from ..quadrature.region import Region, Terms
-from ..quadrature.rows import RowIntegrals, integrate_rows
-from ..quadrature.table import REACH, Table, ladder, reach, tabulated
-from .derived import Computed, Derived, log_density_with_error
-from .gaussian import Gaussian
+from ..quadrature.region import Integral, Integrand, Region
+from ..quadrature.table import Table, ladder, reach, tabulated
+from .bulk import anchors
+from .derived import Computed, Derived
 from .measure import Measure
+from .mixing import Conditional, Mixing
+
+if TYPE_CHECKING:
+    from ..quadrature.sheet import Sheet
 
 LOST_MASS = 1e-6
 """A computed density whose total mass is further than this from 1 is not used."""
-CUT_OFF = 25.0
-"""At the end of the range of y, the integrand must be this far below its integral, in logarithm."""
-ROWS_AT_ONCE = 1000
-PAIRS_AT_ONCE = 100_000
-CLOUD_CUT = 1e-12
-Weights = Callable[[Array], Derivative]
-
-
-class Conditional(ABC):
-    """A normalised density p(x | y), in the form in which integration over y needs it."""
-
-    dim: int
-    support: Array
-    reach = REACH
-    """How far below its peak the mixing density is followed."""
-
-    @abstractmethod
-    def log_density(self, x: Array, y: Array, which: Array) -> tuple[Array, Array | float]:
-        """log p(x[i] | y[which[i], j]) with shape (n, m), for y of shape (groups, m, y_dim),
-        and its error."""
-
-    def paired(self, x: Array, y: Array) -> tuple[Array, Array]:
-        """log p(x[i] | y[i]) and its error."""
-        level, error = self.log_density(x, y[:, None], np.arange(len(y)))
-        return level[:, 0], np.ravel(error)
-
-    def against(self, y: Array) -> Callable[[Array], Array]:
-        """The function that gives log p(x[i] | y[j]) for every pair, never NaN."""
-
-        def levels(x: Array) -> Array:
-            return np.asarray(
-                np.fmax(self.log_density(x, y[None], np.zeros(len(x), dtype=int))[0], -np.inf)
-            )
-
-        return levels
-
-    @abstractmethod
-    def bulks(self, y: Array) -> tuple[Array, Array]:
-        """For x on the line: a centre and a scale of its law at each y."""
-
-    def check(self, y: Array) -> None:  # noqa: B027
-        """Raise DefinitionError if there is no law at this y."""
-
-    def edges(self, x: Array) -> Array:
-        """For y on the line: where panels in y should end, in one row for each x."""
-        return np.empty((len(x), 0))
-
-
-def line_of(measure: Measure) -> Line:
-    line = measure.region
-    assert isinstance(line, Line)
-    return line
-
-
-def bulk_of(measure: Measure) -> tuple[Array, Array]:
-    """A centre and a covariance that give the place and size of a measure with a density."""
-    if isinstance(measure, Gaussian):
-        return measure.mean, measure.cov
-    if measure.dim == 1:
-        line = line_of(measure)
-        return np.array([line.centre]), np.array([[line.scale**2]])
-    region: Any = measure.region
-    return region.moments  # type: ignore[no-any-return]
-
-
-def anchors(measure: Measure) -> Array:
-    """The centre of the bulk, then points on either side of it along each axis."""
-    centre, cov = bulk_of(measure)
-    steps = 0.7 * np.linalg.cholesky(cov).T
-    return np.asarray((centre + np.vstack([0 * centre, -steps, steps])).clip(*measure.support.T))
-
-
-def landmarks(line: Line, depth: float = REACH) -> Array:
-    """Edges that span a density's whole reach and end at each of its features."""
-    kept = np.flatnonzero(line.depth < 1.5 * depth)
-    low, high = line.x[max(kept[0] - 1, 0)], line.x[min(kept[-1] + 1, line.x.size - 1)]
-    low, high = (
-        end.at if end.kind != "open" and sample in line.x[[0, -1]] else sample
-        for end, sample in zip(line.ends, (low, high), strict=True)
-    )
-    features = np.append(line.marks, line.modes if line.modes.size > 1 else [])
-    return np.union1d(ladder(line.centre, line.scale, low, high), features.clip(low, high))
-
-
-class Mixing:
-    """Integrals over y of p(x | y) ρ(y), for many x at once."""
-
-    def __init__(self, conditional: Conditional, rho: Measure) -> None:
-        self.conditional, self.rho = conditional, rho
-
-    def log_density(self, x: Array, with_error: bool = True) -> tuple[Array, Array]:
-        """The logarithm of the integral and its error; NaN where the range of y is too short."""
-        with np.errstate(all="ignore"):
-            values, errors = self._integrals(x, None, with_error).logarithms()
-            if self.rho.dim == 1:
-                short = self._at_open_ends(x) > values - CUT_OFF
-                # A chain's tables would shrink at every step if their deepest values were dropped.
-                values[short & (values > -IRRELEVANT)] = np.nan
-                errors[short] = np.abs(values[short])
-        return values, errors
-
-    def posterior_mean(self, x: Array, weights: Weights) -> Derivative:
-        """E[weights(y) | x], with one column for each of the weights."""
-        with np.errstate(all="ignore"):
-            log_scale, value, error = self._integrals(x, weights)
-            unit = np.exp(log_scale[1:] - log_scale[0]) / value[0]
-            mean = value[1:] * unit
-            return Derivative(mean.T, (error[1:] * unit + np.abs(mean) * error[0] / value[0]).T)
-
-    def _integrals(
-        self, x: Array, weights: Weights | None, with_error: bool = True
-    ) -> RowIntegrals:
-        if self.rho.dim == 1:
-            return _in_chunks(lambda some: self._over_line(some, weights), x, ROWS_AT_ONCE)
-        found = self._over_cloud(self._cloud, x, weights)
-        if not with_error:
-            return found
-        other = self._over_cloud(self._other_cloud, x, weights)
-        gap = found.value - other.value * np.exp(np.minimum(other.log_scale - found.log_scale, 1.0))
-        return found._replace(error=2 * np.abs(gap))
-
-    def _over_line(self, x: Array, weights: Weights | None) -> RowIntegrals:
-        shared = np.broadcast_to(self._edges, (len(x), self._edges.size))
-        own = self.conditional.edges(x).clip(self._edges[0], self._edges[-1])
-
-        def terms(row: Array, nodes: Array) -> Terms:
-            # Rows share most of their panels, and what depends on y alone is found once for each.
-            keys = nodes[:, 0] + 1j * nodes[:, -1]
-            _, first, which = np.unique(keys, return_index=True, return_inverse=True)
-            return self._terms(x[row], nodes[first, :, None], which, weights)
-
-        return integrate_rows(np.sort(np.hstack([shared, own]), axis=1), terms, graded=True)
-
-    def _terms(self, x: Array, y: Array, which: Array, weights: Weights | None) -> Terms:
-        points = y.reshape(-1, y.shape[-1])
-        prior, prior_error = (
-            a.reshape(y.shape[:2]) for a in log_density_with_error(self.rho, points)
-        )
-        level, error = self.conditional.log_density(x, y, which)
-        level = level + prior[which]
-        if np.isnan(level).any():
-            self._reject_undefined(y, which, np.isnan(level))
-            level[np.isnan(level)] = -np.inf
-        noise = np.minimum(prior_error, 1.0)[which] + error
-        if weights is None:
-            return Terms(level, 1.0, noise)
-        value, slack = weights(points)
-        factor, slack = (
-            np.vstack([np.full(len(points), first), rest.T]).reshape(-1, *y.shape[:2])[:, which]
-            for first, rest in ((1.0, value), (0.0, np.broadcast_to(slack, value.shape)))
-        )
-        return Terms(level, factor, slack + np.abs(factor) * noise)
-
-    def _reject_undefined(self, y: Array, which: Array, failed: Array) -> None:
-        """Far out, NaN is overflow. If it fills a y in the bulk, let the law there say why."""
-        sound = np.zeros(y.shape[:2], dtype=bool)
-        np.logical_or.at(sound, which, ~failed)
-        if not sound.all():
-            suspects = y[~sound]
-            levels = np.nan_to_num(self.rho.log_density(suspects), nan=-np.inf)
-            if levels.max() > self.rho.log_density(bulk_of(self.rho)[0][None])[0] - BULK_DEPTH / 2:
-                self.conditional.check(suspects[levels.argmax()])
-
-    def _at_open_ends(self, x: Array) -> Array:
-        """The level of the integrand where the range of y stops short of ρ's support."""
-        line = line_of(self.rho)
-        ends = self._edges[[0, -1]]
-        ends = ends[ends != [line.low, line.high]]
-        if not ends.size:
-            return np.full(len(x), -np.inf)
-        terms = self._terms(x, ends[None, :, None], np.zeros(len(x), dtype=int), None)
-        return np.asarray(np.max(terms.log_weight, axis=1) + math.log(line.scale))
-
-    @cached_property
-    def _edges(self) -> Array:
-        return landmarks(line_of(self.rho), self.conditional.reach)
-
-    @cached_property
-    def _cloud(self) -> Rule:
-        """A fixed rule for ρ in several dimensions."""
-        return _rule_of(self.rho).heaviest(CLOUD_CUT)
-
-    @cached_property
-    def _other_cloud(self) -> Rule:
-        """Another, on other nodes and further out. Their difference is the error."""
-        with independently(not is_independent()):
-            return _rule_of(self.rho).heaviest(CLOUD_CUT / 100)
-
-    def _over_cloud(self, cloud: Rule, x: Array, weights: Weights | None) -> RowIntegrals:
-        levels, log_mass = self.conditional.against(cloud.points), np.log(cloud.weights)
-        factors = np.ones((len(log_mass), 1))
-        if weights:
-            factors = np.hstack([factors, weights(cloud.points).value])
-
-        def sums(some: Array) -> RowIntegrals:
-            check_time()
-            level = levels(some)
-            level += log_mass
-            top = np.nan_to_num(level.max(axis=1, keepdims=True))
-            level -= top
-            value = (np.exp(level, out=level) @ factors).T
-            return RowIntegrals(np.broadcast_to(top.T, value.shape), value, 0 * value)
-
-        return _in_chunks(sums, x, max(PAIRS_AT_ONCE // len(log_mass), 1))
-
-
-def _rule_of(measure: Measure) -> Rule:
-    return measure.region.rule  # type: ignore[attr-defined,no-any-return]
-
-
-def _in_chunks(solve: Callable[[Array], RowIntegrals], x: Array, size: int) -> RowIntegrals:
-    parts = [solve(x[start : start + size]) for start in range(0, len(x), size)]
-    return RowIntegrals(*np.concatenate(parts, axis=-1))
+CLOUD_ERROR = 1e-5
+"""A fixed rule for y must give the density of x this accurately, or it is not used."""
 
 
 class Tabulated(Computed):
@@ -280,17 +68,37 @@ class Tabulated(Computed):
         return None
 
 
-class _Untabulated(Computed):
-    """The potential in several dimensions, where every value is an integral of its own."""
+class _Spatial(Computed):
+    """The potential in several dimensions: an integral for each value, or a spline in the plane."""
 
     def __init__(self, blend: "Blend", dim: int) -> None:
         self._blend, self.dims = blend, (dim,)
 
+    @per_evaluation
+    def sheet(self) -> "Sheet | None":
+        from ..quadrature.sheet import Sheet
+
+        if self.dims != (2,) or np.isfinite(self._blend.support).any():
+            return None
+        sheet = Sheet(self._blend.integrals.log_density, *self._blend.rough_bulk())
+        return sheet if sheet.is_usable else None
+
+    def _evaluated(self, x: Array, want_error: bool) -> Array:
+        sheet, result = self.sheet, np.empty(len(x))
+        covered = sheet.covers(x) if sheet else np.zeros(len(x), dtype=bool)
+        if sheet and covered.any():
+            result[covered] = (sheet.errors if want_error else sheet.values)(x[covered])
+        if not covered.all():
+            result[~covered] = self._blend.integrals.log_density(x[~covered], want_error)[
+                want_error
+            ]
+        return result
+
     def values(self, *points: Array) -> Array:
-        return -self._blend.integrals.log_density(points[0], with_error=False)[0]
+        return -self._evaluated(points[0], want_error=False)
 
     def error(self, *points: Array) -> Array:
-        return self._blend.integrals.log_density(points[0])[1]
+        return self._evaluated(points[0], want_error=True)
 
 
 class Normalised(Derived):
@@ -323,7 +131,7 @@ class Blend(Normalised):
 
     def __init__(self, mixing: Measure, support: Array) -> None:
         self.mixing, dim = mixing, len(support)
-        potential = Tabulated(self._tabulate, support) if dim == 1 else _Untabulated(self, dim)
+        potential = Tabulated(self._tabulate, support) if dim == 1 else _Spatial(self, dim)
         super().__init__(potential, support=support)
 
     @property
@@ -334,6 +142,42 @@ class Blend(Normalised):
     @per_evaluation
     def integrals(self) -> Mixing:
         return Mixing(self.conditional, self.mixing)
+
+    def _locate(self) -> Region:
+        if self.mixing.dim > 1 and not self._is_resolved:
+            raise Inconclusive(
+                f"the density of {self!r} could not be computed: the kernel is too narrow for a "
+                "fixed rule on the mixing measure. Means, variances and entropies need no density"
+            )
+        return super()._locate()
+
+    @per_evaluation
+    def _is_resolved(self) -> bool:
+        centre, cov = self.rough_bulk()
+        x = np.random.default_rng(0).multivariate_normal(centre, cov, 32).clip(*self.support.T)
+        return bool(np.median(self.integrals.log_density(x)[1]) < CLOUD_ERROR)
+
+    def integrate(
+        self, integrand: Integrand, breaks: Sequence[float] = (), others: Sequence[Measure] = ()
+    ) -> list[Integral]:
+        is_cheap = self.dim == 1 and (self.mixing.dim == 1 or self._is_resolved)
+        if is_cheap or (self.dim == self.mixing.dim == 2 and self._has_sheet()):
+            return super().integrate(integrand, breaks, others)
+        return self._without_density(integrand)
+
+    def _has_sheet(self) -> bool:
+        assert isinstance(self.potential, _Spatial)
+        return self.conditional.is_smooth and self._is_resolved and self.potential.sheet is not None
+
+    @abstractmethod
+    def _without_density(self, integrand: Integrand) -> list[Integral]:
+        """The expectations as integrals over both x and y."""
+
+    def rough_bulk(self) -> tuple[Array, Array]:
+        """In several dimensions, about the mean and covariance of x."""
+        laws = [self.conditional.bulk(y) for y in anchors(self.mixing)]
+        centres = np.array([centre for centre, _ in laws])
+        return centres[0], laws[0][1] + (centres - centres[0]).T @ (centres - centres[0])
 
     def _tabulate(self) -> tuple[Table, tuple[float, float]]:
         def log_density(x: Array) -> tuple[Array, Array]:

@@ -11,12 +11,12 @@ from scipy.linalg import block_diag
 
 from ..arguments import MAX_DENSITY_DIM, MAX_DIM, Array, checked_array, checked_dim
 from ..errors import Inconclusive
-from ..evaluation import overridable, per_evaluation
+from ..evaluation import per_evaluation
 from ..functions.base import Derivative
 from ..quadrature.estimate import Estimate
 from ..quadrature.locate import locate
 from ..quadrature.region import Integral, Integrand, Region
-from .blend import Blend, Conditional, landmarks, line_of
+from .bulk import line_of
 from .derived import (
     Computed,
     Derived,
@@ -256,75 +256,6 @@ class FiniteMixture(Derived):
 
     def __repr__(self) -> str:
         return f"ts.FiniteMixture({self.weights.tolist()}, {list(self.components)})"
-
-
-class _Shifted(Conditional):
-    """x = y + noise."""
-
-    def __init__(self, noise: Measure, support: Array) -> None:
-        self.noise, self.dim, self.support = noise, noise.dim, support
-
-    def log_density(self, x: Array, y: Array, which: Array) -> tuple[Array, Array | float]:
-        gaps = x[:, None] - y[which]
-        value, error = log_density_with_error(self.noise, gaps.reshape(-1, self.dim))
-        # Past what the noise's own formula can reach, the other terms are far larger.
-        value = np.where(np.isnan(value), -np.inf, value)
-        return value.reshape(gaps.shape[:2]), np.minimum(error, 1e9).reshape(gaps.shape[:2])
-
-    def bulks(self, y: Array) -> tuple[Array, Array]:
-        line = line_of(self.noise)
-        return y[:, 0] + line.centre, np.full(len(y), line.scale)
-
-    def edges(self, x: Array) -> Array:
-        return np.asarray(x - landmarks(line_of(self.noise)))
-
-
-class Convolution(Blend):
-    """The law of the sum of independent draws from the two `parts`."""
-
-    def __init__(self, a: Measure, b: Measure) -> None:
-        self.parts = (a, b)
-        super().__init__(a, a.support + b.support)
-
-    @property
-    def conditional(self) -> Conditional:
-        return _Shifted(self.parts[1], self.support)
-
-    def _layout(self) -> tuple[float, float, Array]:
-        a, b = (line_of(part) for part in self.parts)
-        ends = ([end.at for end in line.ends if end.kind != "open"] for line in (a, b))
-        corners, modes = np.add.outer(*ends).ravel(), np.add.outer(a.modes, b.modes).ravel()
-        hints = np.append(corners, modes if modes.size > 1 else [])
-        return a.centre + b.centre, math.hypot(a.scale, b.scale), hints
-
-    def integrate(
-        self, integrand: Integrand, breaks: Sequence[float] = (), others: Sequence[Measure] = ()
-    ) -> list[Integral]:
-        if self.dim == 1:
-            return super().integrate(integrand, breaks, others)
-        return Product(*self.parts).integrate(
-            lambda points: integrand(points[:, : self.dim] + points[:, self.dim :])
-        )
-
-    def __repr__(self) -> str:
-        return f"ts.convolve({self.parts[0]!r}, {self.parts[1]!r})"
-
-
-@overridable
-def convolve(a: Measure, b: Measure) -> Measure:
-    """The law of the sum of independent draws from a and b."""
-    checked_measures((a, b), "convolve")
-    if isinstance(a, Gaussian) and isinstance(b, Gaussian):
-        return RoundedGaussian(a.mean + b.mean, a.cov + b.cov, rounding_of(a, b))
-    for mixed, other in ((a, b), (b, a)):
-        if is_gaussian_mixture(mixed) and (
-            isinstance(other, Gaussian) or is_gaussian_mixture(other)
-        ):
-            assert isinstance(mixed, FiniteMixture)
-            return FiniteMixture(mixed.weights, [convolve(m, other) for m in mixed.components])
-    if pairs := matched_factors(a, b):
-        return product(*(convolve(*pair) for pair in pairs))
-    return Convolution(a, b)
 
 
 def is_gaussian_mixture(measure: Measure) -> bool:

@@ -11,7 +11,7 @@ from ..errors import Inconclusive
 from ..quadrature.ends import IRRELEVANT
 from ..quadrature.estimate import Estimate
 from ..quadrature.region import Integral, Terms
-from .blend import bulk_of, line_of
+from .bulk import bulk_of, line_of
 from .derived import log_density_with_error, summed
 from .measure import Measure
 from .quantiles import distribution

@@ -9,7 +9,7 @@ from ..arguments import Array
 from ..errors import Inconclusive
 from ..quadrature.grid import Grid, interpolated, resolved_grid
 from ..quadrature.line import Line
-from .blend import landmarks, line_of
+from .bulk import landmarks, line_of
 from .derived import potential_error
 from .functionals import ROUNDING
 from .gaussian import Gaussian

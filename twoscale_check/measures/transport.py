@@ -12,7 +12,7 @@ from ..functions.compose import Vectorised
 from ..quadrature.estimate import Estimate
 from ..quadrature.interval import integrate_panels
 from ..quadrature.region import Terms
-from .blend import line_of
+from .bulk import line_of
 from .combinations import checked_measures, matched_factors
 from .functionals import ROUNDING
 from .gaussian import Gaussian

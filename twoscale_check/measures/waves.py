@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arguments import Array
 from ..quadrature.estimate import Estimate
-from .blend import bulk_of
+from .bulk import bulk_of
 from .measure import Measure
 from .pushforward import Lazy, Pushforward
 

@@ -25,6 +25,8 @@ LOST = 100.0
 """An integral with more than this relative error has no logarithm worth giving."""
 GRADING = 100.0
 """The depth, in logarithm, down to which graded rows get the full tolerance."""
+NOISE_SHARE = 0.01
+"""Stated noise is mostly a smooth bias. Allowing for all of it would compound along a chain."""
 _CUTS = np.linspace(0, 1, PARTS + 1)
 
 RowIntegrand = Callable[[Array, Array], Terms]
@@ -53,6 +55,7 @@ class _Panels(NamedTuple):
     value: Array
     size: Array
     noise: Array
+    rounding: Array
     error: Array
 
 
@@ -75,7 +78,7 @@ def integrate_rows(
                 np.maximum(scale, _by_row(np.maximum, panels.log_scale, row, count)),
             )
             unit = _ratio(panels.log_scale, scale[:, row])
-            value, size, noise, error = (unit * part for part in panels[1:])
+            value, size, noise, rounding, error = (unit * part for part in panels[1:])
             totals = totals * _ratio(before, scale)
             known = totals[1] + _by_row(np.add, size * (error < RESOLVED * size), row, count)
             hidden = np.exp(np.minimum(crest - scale[:, row], 700)) * (crest > panels.log_scale + 1)
@@ -83,13 +86,14 @@ def integrate_rows(
             depth = np.fmax.reduce(scale[0]) - scale[0] if graded else 0.0
             allowed = (
                 (tolerance * np.clip(depth / GRADING, 1, 100) ** 4 * known)[:, row]
-                + 4 * noise
+                + 4 * rounding
+                + NOISE_SHARE * noise
                 + np.exp(-NEGLIGIBLE)
             )
             failing = (error > allowed).any(axis=0) & bool(rounds_left)
             failing &= high - low > NARROWEST * PARTS * np.spacing(np.abs(low))
             failing &= np.bincount(row, failing, count)[row] * PARTS <= MAX_PANELS_PER_ROW
-            settled = np.where(failing, 0.0, np.stack([value, size, error + noise]))
+            settled = np.where(failing, 0.0, np.stack([value, size, error + noise + rounding]))
             totals = totals + _by_row(np.add, settled, row, count)
             if not failing.any():
                 break
@@ -121,7 +125,7 @@ def _summed(rule: Rule, low: Array, high: Array, terms: Terms) -> tuple[_Panels,
     rounding = EPSILON * (16 + 4 * np.minimum(np.abs(top), 1e300) + 16 * np.abs(low) / width)
     noise = (bound * share) @ rule.weights if np.ndim(share) else size * share
     log_scale = top + np.log(width)
-    sums = values @ rule.weights, size, noise + rounding * size, rule.roughness(values)
+    sums = values @ rule.weights, size, noise, rounding * size, rule.roughness(values)
     return _Panels(log_scale, *sums), log_scale + 2 * rise
 
 

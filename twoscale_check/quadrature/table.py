@@ -9,6 +9,7 @@ from ..arguments import Array
 from ..errors import Inconclusive
 from .grid import MAX_DEPTH, interpolated
 from .panels import EPSILON, Rule, adapt, current_rule
+from .rows import NOISE_SHARE
 
 Noisy = Callable[[Array], tuple[Array, Array]]
 """Values at points of the line, and their errors."""
@@ -90,9 +91,8 @@ def tabulated(
         if depth_at is not None:
             depth = depth_at(rule.place(low, high)).min(axis=1)
         allowed = TOLERANCE * np.where(depth > MAX_DEPTH, 1e3 * depth, 1 + depth)
-        allowed += 8 * np.median(
-            np.where(finite, errors + 16 * EPSILON * np.abs(values), 0.0), axis=1
-        )
+        noise = NOISE_SHARE * errors + 128 * EPSILON * np.abs(values)
+        allowed += np.median(np.where(finite, noise, 0.0), axis=1)
         rough = np.where(finite.all(axis=1), rule.roughness(values), finite.any(axis=1))
         # A panel counts by its share of the one it was cut from, so that kinks are let go in time.
         share = (high - low) / np.diff(edges)[np.searchsorted(edges, low, side="right") - 1]
