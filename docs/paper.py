@@ -6,6 +6,10 @@ from twoscale_check.theorems.catalogue import STATEMENTS, TOPICS
 
 PAGE = Path(__file__).with_suffix(".md")
 CERTIFIED = (
+    "thm-3.1-exc-lsi",
+    "thm-3.1-exc-power",
+    "thm-3.2-exc-lsi",
+    "thm-3.2-exc-power",
     "gaussian-constant",
     "ula-phi-sobolev",
     "ula-score",
