@@ -78,18 +78,17 @@ def read(log):
 
 
 def campaign(log, names, seeds):
-    """The twins go first, because they stop at a violation and so are cheap."""
     done = read(log)
-    for runs, seed, name in product([["twin"], ["theorem", "plain"]], range(seeds), names):
-        for run in (run for run in runs if (run, name, seed) not in done):
-            inequality = INEQUALITIES[name]
-            if run == "plain":
-                row = plain_hypothesis(inequality, seed, done["theorem", name, seed]["seconds"])
-            else:
-                row = searched(inequality, seed, true=run == "theorem")
-            done[run, name, seed] = row = {"run": run, "name": name, "seed": seed, **row}
-            with log.open("a") as file:
-                print(json.dumps(row), file=file)
+    for seed, name, run in product(range(seeds), names, ["twin", "theorem", "plain"]):
+        if (run, name, seed) in done:
+            continue
+        if run == "plain":
+            row = plain_hypothesis(INEQUALITIES[name], seed, done["theorem", name, seed]["seconds"])
+        else:
+            row = searched(INEQUALITIES[name], seed, true=run == "theorem")
+        done[run, name, seed] = row = {"run": run, "name": name, "seed": seed, **row}
+        with log.open("a") as file:
+            print(json.dumps(row), file=file)
 
 
 def cells(rows):

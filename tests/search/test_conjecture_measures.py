@@ -49,6 +49,15 @@ def test_a_closed_form_in_plain_floats_is_not_falsified():
     assert run(identity, dict(a=GAUSSIANS, b=GAUSSIANS)).verdict == "survived"
 
 
+def test_a_lambda_does_not_hide_a_narrow_feature_of_a_drawn_function():
+    def identity(m, f):
+        return ts.equal(m.expect(lambda x: f(x)), m.expect(f))
+
+    pinned = [dict(m=ts.gaussian(0, 0.5), f=tst.Bump(centre=9.0, width=0.006))]
+    strategies = dict(m=GAUSSIANS, f=tst.bounded_functions())
+    assert run(identity, strategies, pinned=pinned, budget=0.1).verdict == "survived"
+
+
 @pytest.mark.parametrize(
     ("function", "dim", "cause"),
     [(lambda m, f: m.entropy(f) >= 0, 1, "domain"), (lambda m, f: m.variance(f) >= 0, 2, "dim")],

@@ -224,6 +224,13 @@ def test_running_out_of_time_is_not_a_pass():
     assert "budget=" in result.reason
 
 
+def test_a_slow_search_is_shortened_and_says_so(monkeypatch):
+    monkeypatch.setattr("twoscale_check.search.schedule.time_left", lambda: 0.0)
+    result = run(lambda t: exact(t) <= 2, effort="default", t=UNIT)
+    assert result.verdict == "survived"
+    assert "25%" in result.details["shortened"]
+
+
 def test_effort_and_budget_set_the_number_of_examples():
     def count(**choices):
         result = run(lambda t: exact(t) <= 2, t=UNIT, **choices)

@@ -20,7 +20,7 @@ from .hunt import Hunt, Settled
 from .recipes import Source
 from .result import Result, VerdictError
 from .saved import save, saved
-from .schedule import search
+from .schedule import affordable, search
 from .trials import Conjecture
 from .trials import assume as assume
 from .verdicts import falsified, history, unfalsified
@@ -140,7 +140,7 @@ def run_conjecture(
         result = with_proof(result, hunt.conjecture, simplest, worst)
     else:
         result = unfalsified(hunt, result)
-    details = {**result.details, "seed": str(seed)}
+    details = {**result.details, **hunt.remarks, "seed": str(seed)}
     return replace(result, details=details, plots=history(hunt) if settings.plots else [])
 
 
@@ -157,5 +157,10 @@ def _find(hunt: Hunt, pinned: Pinned, replays: Iterable[Source], evaluations: fl
         if hunt.found or hunt.broken:
             return origin
     with suppress(Settled):
-        search(hunt, evaluations)
+        allowed = affordable(hunt, evaluations, least=EVALUATIONS["quick"])
+        if allowed < evaluations:
+            hunt.remarks["shortened"] = (
+                f"to {allowed / evaluations:.0%} of its budget, to fit --twoscale-timeout"
+            )
+        search(hunt, allowed)
     return "search"

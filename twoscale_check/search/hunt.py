@@ -44,6 +44,7 @@ class Hunt:
     suspect: tuple[Trial, str] | None = None
     """One that looks violated, and why that could not be confirmed."""
     interruption: str = ""
+    remarks: dict[str, str] = field(default_factory=dict)
     _limit: float = float("inf")
     _seen: dict[str, Trial] = field(default_factory=dict)
     _confirmed: dict[Trial, bool] = field(default_factory=dict)

@@ -1,9 +1,11 @@
 """How a search divides its evaluations between exploring and climbing."""
 
 import math
+import time
 from collections.abc import Sequence
 from itertools import chain, islice, repeat, zip_longest
 
+from ..evaluation import time_left
 from .climb import TIE, Climber
 from .hunt import Hunt
 from .recipes import Address, Gene, Recipe, Source, following
@@ -11,6 +13,7 @@ from .trials import FAR, NO_RATIO, Trial
 
 Heats = Sequence[tuple[int, float]]
 
+_PILOT = 12
 _EXPLORING = 0.3
 _HEATS = ((5, 0.06), (3, 0.08), (1, 0.16))
 """How many climbers each heat keeps, and the share of the budget that each may spend."""
@@ -26,7 +29,6 @@ def search(hunt: Hunt, budget: float) -> None:
     climbed: set[Trial] = set()
     everyone: list[Climber] = []
     with hunt.allowance(budget):
-        hunt.attempt(Source())
         for share in chain([_EXPLORING], repeat(_EXPLORING / 4)):
             _explore(hunt, max(share * budget, 1))
             _probe_edges(hunt, share / 2 * budget)
@@ -41,6 +43,19 @@ def search(hunt: Hunt, budget: float) -> None:
             rivals = _by_promise([climber for climber in everyone if climber.goal == goal])
             _race(hunt, rivals, _OVERTIME, budget)
             return
+
+
+def affordable(hunt: Hunt, budget: float, least: float) -> float:
+    """The budget, halved until it fits the time left. The pace is taken on a few examples."""
+    hunt.attempt(Source())  # This one also pays for imports.
+    if budget < 2 * least:
+        return budget
+    start = time.monotonic()
+    _explore(hunt, _PILOT)
+    pace = (time.monotonic() - start) / _PILOT
+    while budget >= 2 * least and 2 * pace * budget > time_left():
+        budget /= 2
+    return budget
 
 
 def _race(hunt: Hunt, climbers: list[Climber], heats: Heats, budget: float) -> None:

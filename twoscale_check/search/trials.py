@@ -14,6 +14,8 @@ from hypothesis.strategies import SearchStrategy
 
 from ..errors import DefinitionError, Inconclusive
 from ..evaluation import OutOfTime
+from ..functions.base import Function
+from ..functions.user import hinted
 from ..quadrature.choices import Choices, recording
 from ..quadrature.estimate import Estimate
 from ..quadrature.relation import Relation
@@ -196,9 +198,21 @@ class Conjecture:
     def _call(self, arguments: Mapping[str, Any], assumed: Relations) -> Relations:
         token = _assumed.set(assumed)
         try:
-            return relations_in(self.function(**arguments))
+            with hinted(_breaks_of(arguments.values())):
+                return relations_in(self.function(**arguments))
         finally:
             _assumed.reset(token)
+
+
+def _breaks_of(values: Iterable[object]) -> tuple[float, ...]:
+    """Where drawn functions have narrow features, which a lambda around them would hide."""
+    breaks: set[float] = set()
+    for value in values:
+        if isinstance(value, tuple | list):
+            breaks.update(_breaks_of(value))
+        elif isinstance(value, Function):
+            breaks.update(value.breaks)
+    return tuple(sorted(breaks))
 
 
 def relations_in(returned: object) -> Relations:
