@@ -17,6 +17,7 @@ _POLYNOMIALS = {1: (1, 10), 2: (2, 8), 3: (3, 5)}
 _FEW_POLYNOMIALS = (3, 3)
 _TURNS = 20
 """Towards how many other directions the main one may turn."""
+_SIDE_STEPS = 7
 _TAIL = 1e-3
 _RANK = 1e-11
 
@@ -46,17 +47,24 @@ class Cloud:
         """Gradients in x, as gradients in z."""
         return np.asarray(gradients @ self.root @ (self.root.T @ self.whitener) * self.widths**2)
 
-    def steps(self, direction: Array, index: int, count: int) -> list[Atom]:
-        """Smooth steps spread over the range of one direction."""
-        t = self.z @ direction
-        low, high = np.quantile(
-            t, [_TAIL, 1 - _TAIL], weights=self.rule.weights, method="inverted_cdf"
-        )
-        ends = np.append(self.wells @ direction, [low, high])
-        shifts, spacing = np.linspace(ends.min(), ends.max(), count, retstep=True)
-        return [Atom(index, 1, shift, 1.3 * max(spacing, 1e-3)) for shift in shifts]
+    def steps(
+        self, direction: Array, index: int, count: int, busy: Rule | None = None
+    ) -> list[Atom]:
+        """Smooth steps over the range of one direction, half of them where `busy` is heavy."""
+        ends = _quantiles(self.z @ direction, self.rule.weights, np.array([_TAIL, 1 - _TAIL]))
+        ends = np.append(self.wells @ direction, ends)
+        shifts = np.linspace(ends.min(), ends.max(), count)
+        if busy is not None:
+            t = (busy.points - self.mean) @ (self.whitener @ direction)
+            crowded = _quantiles(t, busy.weights, (np.arange(count) + 0.5) / count)
+            merged = np.sort(np.append(shifts, np.clip(crowded, shifts[0], shifts[-1])))
+            shifts = np.interp(np.linspace(0, 1, count), np.linspace(0, 1, 2 * count), merged)
+        widths = 1.3 * np.maximum(np.gradient(shifts), 1e-4)
+        return [Atom(index, 1, shift, width) for shift, width in zip(shifts, widths, strict=True)]
 
-    def features(self, leading: Array, steps: int) -> tuple[Features, int]:
+    def features(
+        self, leading: Array, steps: int, busy: Rule | None = None
+    ) -> tuple[Features, int]:
         """For covectors in the columns of `leading`, most important first; and how many are coarse."""
         count, degree = _POLYNOMIALS.get(self.rank, _FEW_POLYNOMIALS)
         directions = np.linalg.qr(np.hstack([self.slopes(leading.T).T, np.eye(self.rank)]))[0]
@@ -68,7 +76,9 @@ class Cloud:
                 _monomials(count, total)
             )
         for k in range(min(self.rank, 3)):
-            ridge = self.steps(directions[:, k], k, steps if k == 0 else 7)
+            ridge = self.steps(
+                directions[:, k], k, _SIDE_STEPS if k else steps, None if k else busy
+            )
             coarse += [(atom,) for atom in ridge[::2]]
             fine += [(atom,) for atom in ridge[1::2]]
         for atom in self.steps(directions[:, 0], 0, 6)[1:-1]:
@@ -93,6 +103,11 @@ class Cloud:
             moments = (slopes.T * weights) @ slopes
             spread += 1e-3**place * moments / np.trace(moments)
         return np.asarray(self.whitener @ np.linalg.eigh(spread)[1][:, :-4:-1])
+
+
+def _quantiles(t: Array, weights: Array, levels: Array) -> Array:
+    order = np.argsort(t)
+    return np.asarray(np.interp(levels * weights.sum(), weights[order].cumsum(), t[order]))
 
 
 def _monomials(count: int, degree: int) -> Iterator[Product]:

@@ -23,7 +23,7 @@ from ..constant import Sides
 from .knots import split, widened
 from .splines import Axis, TensorSpline, contracted
 from .stiffness import Stiffness, affordable, floored
-from .trial import Outer, Verdict, sides_by, weighted
+from .trial import Outer, Verdict, sides_by, squared_lengths, weighted
 
 DEGREES = {2: 5, 3: 4}
 _TOLERANCES = {2: 1e-6, 3: 2e-6}
@@ -33,6 +33,7 @@ _GOALS: dict[int, Goal] = {
     3: {2e6: 2e-6, 4e6: 1e-4, 6e6: 1e-2},
 }
 _RIVAL = 0.5
+_CRUDE = 0.3
 
 
 class Lattice:
@@ -104,7 +105,7 @@ class Lattice:
         if self.stiffness.rounding(coefficients) < 1e-4:
             return None
         step = TensorSpline(self.frame, self.axes, self.stiffness.step(coefficients))
-        energy = self.mass.ravel() @ ((step.on_grids(self.nodes)[1] @ self.root) ** 2).sum(axis=1)
+        energy = self.mass.ravel() @ squared_lengths(step.on_grids(self.nodes)[1], self.root)
         return np.asarray(step.coefficients / math.sqrt(max(energy, 1e-280)))
 
     def _expand(self, z: Array) -> Array:
@@ -172,6 +173,12 @@ class Lattice:
             if rival_shortfall > lead:
                 errors = [np.maximum(*pair) for pair in zip(errors, rival, strict=True)]
                 shortfall = max(shortfall, rival_shortfall - lead)
+        if shortfall > _CRUDE:
+            # Knots too far apart on a barrier push the energy, and the blame, out to its flanks.
+            errors = [
+                np.minimum(*(np.maximum.accumulate(e[::way])[::way] for way in (1, -1)))
+                for e in errors
+            ]
         cuts = self._cuts(found.z)
         shortfall += cuts.sum()
         if shortfall < tolerance:

@@ -9,6 +9,7 @@ from ...arguments import Array
 from ...functions.base import Function
 from ...functions.phi import Phi
 from ...measures.measure import Measure
+from ...quadrature.frame import Rule
 from ...quadrature.region import Integral, Integrand
 from ...quadrature.space import Sampled
 from ..ascent import Ascent, Basis
@@ -16,9 +17,9 @@ from ..constant import Sides
 from ..ritz import fixed_rule
 from .cloud import Cloud, Span
 from .features import Expansion
-from .trial import Outer, Verdict, sides_by, weighted
+from .trial import Outer, Verdict, sides_by, squared_lengths, weighted
 
-_STEPS = (11, 15, 21, 31, 45, 61)
+_STEPS = (15, 45, 51, 57, 63)
 """Along the main direction, round by round."""
 _SETTLED = 2e-3
 _CANDIDATES = 20
@@ -41,29 +42,32 @@ class Source(NamedTuple):
             return self.measure.integrate(integrand)
         return self.region.integrate(weighted(integrand, self.measure))
 
-    def focused(self, g: Expansion, cloud: Cloud, leading: Array) -> "Source":
-        """On the variance and the energy of g."""
-        if self.region is None:
-            return self
+    def focused(self, g: Expansion, variance: float, energy: float, leading: Array) -> "Source":
+        """On where the centred function g has its variance and its energy."""
 
-        def densities(points: Array) -> Array:
+        def emphasis(points: Array) -> Array:
             values, gradients = g.jet(points)
-            return np.stack([values**2, ((gradients @ self.root) ** 2).sum(axis=1)])
+            return np.asarray(values**2 / variance + squared_lengths(gradients, self.root) / energy)
 
-        scales = 1 / (densities(cloud.rule.points) @ cloud.rule.weights)
-        assert isinstance(whole := self.measure.region, Sampled)
-        return self._replace(region=whole.focused(lambda x: scales @ densities(x), leading))
+        if self.region is None or not isinstance(whole := self.measure.region, Sampled):
+            return self
+        return self._replace(region=whole.focused(emphasis, leading))
 
 
 class Pursuit:
     doubt = None
 
     def __init__(
-        self, source: Source, cloud: Cloud, leading: Array, ratios: tuple[float, ...] = ()
+        self,
+        source: Source,
+        cloud: Cloud,
+        leading: Array,
+        ratios: tuple[float, ...] = (),
+        busy: Rule | None = None,
     ) -> None:
-        """`ratios` are those that the earlier rounds reached."""
+        """`ratios` are those that the earlier rounds reached, with most energy where `busy` is."""
         self.source, self.cloud, self._ratios = source, cloud, ratios
-        features, _ = cloud.features(leading, _STEPS[len(ratios)])
+        features, _ = cloud.features(leading, _STEPS[min(len(ratios), len(_STEPS) - 1)], busy)
         self.span, self.anchors = Span(cloud, features), cloud.rule.points
         self.freedom = features.size if source.region else 0
         table, expand = self.span.table, self.span.expand
@@ -99,13 +103,17 @@ class Pursuit:
         """What this round added is taken as a bound on what further rounds would add."""
         ratios = (*self._ratios, found.ratio)
         gain = abs(ratios[-1] / ratios[-2] - 1) if self._ratios else 1.0
-        if gain < _SETTLED or len(ratios) == len(_STEPS):
-            return Verdict(gain, None)
+        if gain < _SETTLED or len(ratios) >= len(_STEPS) + (0 if load is None else 3):
+            return Verdict(max(gain, _SETTLED), None)
         leaders = [self.function(z, 0.0) for z in (found.z, *self.span.eigenpairs[1][:2])]
         leading = self.cloud.main_directions(leaders)
-        source = self.source.focused(leaders[0], self.cloud, leading)
+        points, weights = self.cloud.rule
+        source = self.source.focused(
+            leaders[0], weights @ self.basis.values(found.z) ** 2, float(found.z @ found.z), leading
+        )
+        busy = Rule(points, weights * squared_lengths(leaders[0].jet(points)[1], source.root))
         cloud = self.cloud if source is self.source else source.cloud()
-        return Verdict(gain, Pursuit(source, cloud, leading, ratios))
+        return Verdict(gain, Pursuit(source, cloud, leading, ratios, busy))
 
     def steadier(self) -> None:
         return None

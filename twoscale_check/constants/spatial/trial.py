@@ -80,7 +80,7 @@ def sides_by(
 
     def terms(points: Array) -> Terms:
         g, gradient = jet(points)
-        squares = ((root.T @ gradient.T) ** 2).sum(axis=0)
+        squares = squared_lengths(gradient, root)
         if phi.power == 2:
             rows = np.stack([g - centre, (g - centre) ** 2, squares])
             return Terms(0.0, rows, np.abs(rows) * [[_MEAN_ACCURACY], [ROUNDING], [ROUNDING]])
@@ -109,6 +109,10 @@ def weighted(integrand: Integrand, measure: Measure) -> Integrand:
         return Terms(log_weight + measure.log_density(points), factor, noise)
 
     return terms
+
+
+def squared_lengths(gradients: Array, root: Array) -> Array:
+    return np.asarray(((root.T @ gradients.T) ** 2).sum(axis=0))
 
 
 def dual_root(metric: Array | None, dim: int) -> Array:
