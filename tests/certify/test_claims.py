@@ -135,3 +135,5 @@ def test_curvature_and_the_papers_claim_about_ula():
 def test_a_kink_at_the_worst_point_is_not_differentiated():
     kernel = ts.gaussian_kernel(lambda y: np.maximum(y, 0) + np.maximum(-y, 0) * -1, 1.0)
     assert_sharp(replace(ts.exc_constant(kernel), at=np.zeros(1)), 1.0)
+    general = ts.Kernel(lambda x, y: (x - np.maximum(0, y) - np.minimum(0, y)) ** 2 / 2)
+    assert_sharp(replace(ts.var_constant(general), at=np.zeros(1)), 1.0)

@@ -4,7 +4,7 @@ Under a Gaussian, sums of c x^k exp(λx) have closed-form means. For such test f
 integral over the current point remains.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import reduce
 from typing import NamedTuple
 
@@ -39,12 +39,12 @@ class Blend(Law):
         self.low, self.high = -np.inf, np.inf
 
     @property
-    def log_density(self) -> Node:  # type: ignore[override]
+    def log_density(self) -> Node:
         raise Inconclusive("the density is itself an integral, which is not enclosed")
 
-    potential = log_density  # type: ignore[assignment]
+    potential = log_density
 
-    def expect(self, term: Node, hints: Sequence[float] = ()) -> Span:
+    def expect(self, term: Node, hints: Iterable[float] = ()) -> Span:
         means = [self._gaussian_mean(monomial) for monomial in expanded(term)]
         return self._mixing.expect(sum(means[1:], means[0]))
 

@@ -13,7 +13,7 @@ from ..functions.user import as_function
 from ..kernels.gaussian import GaussianKernel
 from ..kernels.kernel import Kernel
 from ..measures.gaussian import Gaussian
-from .criteria import Sides, curvature_sides, gaussian_sides, line_sides, quadratic
+from .criteria import Sides, beside, curvature_sides, gaussian_sides, line_sides, quadratic
 from .integrals import Certificate, Integrator, attempt, require_above
 from .laws import is_gaussian, law_at, law_of
 from .spans import ONE, ZERO, Span
@@ -80,5 +80,5 @@ def _criterion_sides(constant: Constant, metric: Array | None, integrator: Integ
     if y is None or isinstance(witness, tuple):
         raise Inconclusive("the kernel jumps, and no derivative can be enclosed there")
     if is_gaussian(kernel):
-        return gaussian_sides(kernel, kind, y, witness, metric)
-    return line_sides(kernel, kind, y, witness, metric, integrator)
+        return gaussian_sides(kernel, kind, beside(kernel, y), witness, metric)
+    return line_sides(kernel, kind, beside(kernel, y), witness, metric, integrator)

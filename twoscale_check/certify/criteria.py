@@ -27,7 +27,7 @@ from .windows import fitted, profile_of
 Sides = tuple[Span, Span]
 
 _NEIGHBOURHOOD = 2.0**-100
-_SIDESTEPS = (0.0, 1e-12, -1e-12)
+_SIDESTEP = 1e-12
 _MAX_ENTRIES = 40_000
 
 
@@ -77,20 +77,26 @@ def _steepest_move(kernel: Kernel, y: Array, metric: Any, y_metric: Any) -> Arra
 
 def _rates(kernel: Kernel, y: Array, move: Array) -> tuple[list[Span], Any, Span]:
     """Along `move`: the velocity of the mean, the covariance, and its rate if it is a variance."""
-    for step in _SIDESTEPS:  # The worst y may lie on a kink.
-        point = np.clip(y + step * (1 + np.abs(y)), *kernel.y_range.T)
-        line = [known(start) + known(rate) * X for start, rate in zip(point, move, strict=True)]
-        mean, cov = moments_at(kernel, point, line)
-        if (varying := cov.dtype == object) and kernel.dim > 1:
-            raise Inconclusive("a covariance that depends on y is enclosed only in one dimension")
-        terms = [*mean, *(cov.ravel() if varying else ())]
-        disc = acb(arb(0, _NEIGHBOURHOOD), arb(0, _NEIGHBOURHOOD))
-        found = Program(*terms, *map(derivative, terms)).on_disc(disc)
-        values = [Span.of(ball.real) for ball in found if ball is not None]
-        if len(values) == len(found):
-            rates = values[len(terms) :]
-            return (rates[:1], values[1], rates[1]) if varying else (rates, cov, ZERO)
-    raise Inconclusive("the kernel is not proved to be smooth at the worst y")
+    line = [known(start) + known(rate) * X for start, rate in zip(y, move, strict=True)]
+    mean, cov = moments_at(kernel, y, line)
+    if (varying := cov.dtype == object) and kernel.dim > 1:
+        raise Inconclusive("a covariance that depends on y is enclosed only in one dimension")
+    terms = [*mean, *(cov.ravel() if varying else ())]
+    disc = acb(arb(0, _NEIGHBOURHOOD), arb(0, _NEIGHBOURHOOD))
+    found = Program(*terms, *map(derivative, terms)).on_disc(disc)
+    values = [Span.of(ball.real) for ball in found if ball is not None]
+    if len(values) < len(found):
+        raise Inconclusive("the kernel is not proved to be smooth at the worst y")
+    rates = values[len(terms) :]
+    return (rates[:1], values[1], rates[1]) if varying else (rates, cov, ZERO)
+
+
+def beside(kernel: Kernel, y: Array) -> Array:
+    """A point of y_range next to `y`, since the worst y often lies on a kink."""
+    step = _SIDESTEP * (1 + np.abs(y)) * np.linspace(1, 2, len(y))
+    return np.where(
+        y + step < kernel.y_range[:, 1], y + step, np.maximum(y - step, kernel.y_range[:, 0])
+    )
 
 
 def line_sides(
@@ -99,9 +105,9 @@ def line_sides(
     """For any G(x, y) on the line, from the score s = E ∇_y G - ∇_y G."""
     if kernel.y_dim > 1:
         raise Inconclusive("beyond Gaussian kernels, ball arithmetic covers one dimension")
-    source = known(y.item())
+    source = known(arb(y.item(), _NEIGHBOURHOOD))  # On a kink, this holds both slopes.
     law = law_at(kernel, y, integrator, [source])
-    if may_jump(law.potential):
+    if may_jump(law.potential, source):
         raise Inconclusive("the kernel is not proved to be continuous in y")
     slope = derivative(law.potential, source)
     score = known(law.expect(slope)) - slope

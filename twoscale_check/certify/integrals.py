@@ -1,6 +1,6 @@
 """Proved enclosures of integrals, within a limit on the work."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from flint import acb, arb, ctx
 from ..errors import Inconclusive
 from ..evaluation import check_time
 from ..functions.graph import Node
-from .spans import INF, ZERO, Span
+from .spans import INF, ZERO, Span, hull
 from .tails import Tail
 from .terms import Program
 
@@ -51,11 +51,11 @@ class Integrator:
     def pieces(self, pieces: Sequence[Piece]) -> list[Span]:
         """The integral over each piece, to an accuracy that is relative to them all."""
         programs = {term: Program(term) for term in {piece.term for piece in pieces}}
-        tolerance = self._tolerance([(programs[term], *ends) for term, *ends in pieces])
+        tolerance = self._tolerance([(programs[term], low, high) for term, low, high in pieces])
         return [self._between(programs[term], low, high, tolerance) for term, low, high in pieces]
 
     def over(
-        self, term: Node, low: float, high: float, hints: Sequence[float], beside: Span = ZERO
+        self, term: Node, low: float, high: float, hints: Iterable[float], beside: Span = ZERO
     ) -> Span:
         """The integral between two ends that may be infinite, to be added to one of size `beside`.
 
@@ -83,10 +83,10 @@ class Integrator:
             if rest.is_finite and (abs(rest.ball) <= tolerance or tolerance == 0):
                 break
         if not rest.is_finite:
-            (values,) = program.on_span(Span(*sorted((arb(edge), sign * INF))))
+            (values,) = program.on_span(hull(Span.of(edge), Span.of(sign * INF)))
             return values * Span(arb(0), INF)
         for ends in pairwise(edges):
-            rest += self._between(program, *map(arb, sorted(ends)), tolerance)
+            rest += self._between(program, arb(min(ends)), arb(max(ends)), tolerance)
             tolerance = max(tolerance, self._share_of(rest))
         return rest
 

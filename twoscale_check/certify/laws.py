@@ -1,7 +1,7 @@
 """Measures on the line, with proved expectations and divergences."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, reduce
 
 import numpy as np
@@ -46,14 +46,14 @@ class Law:
             raise Inconclusive("the mass of a density could not be enclosed")
         return -self.potential - known(spans.apply(np.log, mass))
 
-    def integral(self, term: Node, hints: Sequence[float] = ()) -> Span:
+    def integral(self, term: Node, hints: Iterable[float] = ()) -> Span:
         """The Lebesgue integral over the support."""
         return self.integrator.over(term, self.low, self.high, [*self.hints, *hints])
 
-    def expect(self, term: Node, hints: Sequence[float] = ()) -> Span:
+    def expect(self, term: Node, hints: Iterable[float] = ()) -> Span:
         return self.integral(term * exp(self.log_density), hints)
 
-    def entropy(self, phi: Phi, term: Node, hints: Sequence[float] = ()) -> Span:
+    def entropy(self, phi: Phi, term: Node, hints: Iterable[float] = ()) -> Span:
         mean = known(self.expect(term, hints))
         if phi.power == 2:
             return self.expect((term - mean) ** 2, hints)

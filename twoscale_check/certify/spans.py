@@ -146,7 +146,7 @@ def _power(a: Span, b: Span) -> Span:
         return apply(np.exp, apply(np.log, a) * b)
     if b.point <= 0:
         return _reciprocal(_power(a, -b)) if b.point < 0 else ONE
-    count = int(b.point.unique_fmpz())
+    count = int(float(b.point))
     base = a if count % 2 else _absolute(a)
     return _around(
         *[end**count if end.is_finite() else end if count % 2 else INF for end in base.ends]

@@ -39,8 +39,8 @@ class Tail:
             rate, order = -decay.factor.high, _number(decay.degree)
             area = (rate * self.start**order).gamma_upper(power / order)
             return g.factor * UNIT * (area / order / rate ** (power / order))
-        area = Span.of(-(self.start**power) / power) if power < 0 else Span(arb(0), INF)
-        return g.factor * self._exponential(decay) * area
+        under = Span.of(-(self.start**power) / power) if power < 0 else Span(arb(0), INF)
+        return g.factor * self._exponential(decay) * under
 
     def apply(self, op: Any, *args: Growth) -> Growth:
         a = args[0]

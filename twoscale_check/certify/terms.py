@@ -65,8 +65,9 @@ def derivative(term: Node, variable: Node = X) -> Node:
         raise Inconclusive(str(refusal)) from None
 
 
-def may_jump(term: Node) -> bool:
-    return any(node.op in _JUMPS for node in graph.ancestry([term]))
+def may_jump(term: Node, variable: Node = X) -> bool:
+    switches = [node.args[0] for node in graph.ancestry([term]) if node.op in _JUMPS]
+    return variable in graph.ancestry(switches)
 
 
 def exp(term: Node) -> Node:

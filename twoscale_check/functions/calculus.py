@@ -87,13 +87,13 @@ PARTIALS: dict[Any, Callable[..., Any]] = {
 
 
 def _times(left: Any, right: Any) -> Node:
-    left, right = lift(left), lift(right)
-    for factor, other in ((left, right), (right, left)):
+    a, b = lift(left), lift(right)
+    for factor, other in ((a, b), (b, a)):
         if factor.number == 1:
             return other
         if factor.number:
             return factor * other
-    return apply(masked_product, left, right)
+    return apply(masked_product, a, b)
 
 
 def _through(node: Node, changes: dict[int, Node]) -> dict[int, Node]:
@@ -201,7 +201,8 @@ def scatter(shares: list[tuple[Node, Any]], shape: tuple[int, ...]) -> Node:
 
 def ties(output: Node) -> list[Node]:
     """Conditions that hold where the graph is exactly on a kink, and the rules may mislead."""
-    found, fixed = [], set()
+    found = []
+    fixed: set[Node] = set()
     for node in ancestry([output]):
         if node.op is not graph.VARIABLE and fixed.issuperset(node.args):
             fixed.add(node)

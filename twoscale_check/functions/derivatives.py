@@ -1,6 +1,5 @@
-"""Products with a Jacobian, and the gradient as a function in its own right."""
+"""The gradient as a function in its own right."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -14,18 +13,6 @@ from .calculus import pull_back
 from .graph import Graph, Unrecordable, lift, marked
 from .recorder import Symbol
 from .replayed import Replayed, graph_of
-
-
-def jvp(
-    function: Function, points: Sequence[Array], direction: Array, argnum: int = 0
-) -> Derivative:
-    return function.along(points, direction, argnum)
-
-
-def vjp(
-    function: Function, points: Sequence[Array], cotangent: Array, argnum: int = 0
-) -> Derivative:
-    return function.pullback(points, cotangent, argnum)
 
 
 def gradient_function(function: Function) -> Function:

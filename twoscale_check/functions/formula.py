@@ -31,8 +31,13 @@ _INFIX = {
     np.equal: (" == ", _RELATION),
     np.not_equal: (" != ", _RELATION),
 }
-_READABLE = {np.absolute: "abs({0})", np.maximum: "max({0}, {1})", np.minimum: "min({0}, {1})"}
-_READABLE |= {graph.log_cosh: "log(cosh({0}))", graph.as_float: "[{0}]"}
+_READABLE = {
+    np.absolute: "abs({0})",
+    np.maximum: "max({0}, {1})",
+    np.minimum: "min({0}, {1})",
+    graph.log_cosh: "log(cosh({0}))",
+    graph.as_float: "[{0}]",
+}
 _CODE = {
     np.absolute: "np.abs({0})",
     graph.log_cosh: "(np.logaddexp({0}, -({0})) - np.log(2))",

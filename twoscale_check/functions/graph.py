@@ -170,7 +170,7 @@ def truth(value: Any) -> Node:
     return node if node.boolean else apply(np.not_equal, node, 0)
 
 
-def apply(op: Operation, *operands: Any) -> Node:
+def apply(op: Any, *operands: Any) -> Node:
     """An elementwise operation, with NumPy's broadcasting."""
     if op is np.where:
         args = (truth(operands[0]), *map(numeric, operands[1:]))

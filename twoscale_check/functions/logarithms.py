@@ -1,5 +1,8 @@
 """Logarithms of sums and products of exponentials, rewritten so that they cannot overflow."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from scipy import special
 
@@ -7,7 +10,7 @@ from . import graph
 from .graph import Node, apply
 
 _MAX_DEPTH = 200
-_OF_EXPONENTIALS = {
+_OF_EXPONENTIALS: dict[Any, Callable[[Node], Node]] = {
     np.exp: lambda a: a,
     np.cosh: lambda a: apply(graph.log_cosh, a),
     special.expit: lambda a: -apply(np.logaddexp, 0, -a),
@@ -38,7 +41,7 @@ class _Rewriter:
         op, args = node.op, node.args
         if op in _OF_EXPONENTIALS:
             self.met_exponential = True
-            return _OF_EXPONENTIALS[op](*args)  # type: ignore[no-untyped-call]
+            return _OF_EXPONENTIALS[op](*args)
         if op is graph.CONSTANT:
             return apply(np.log, node) if (node.data >= 0).all() else None
         if op is np.subtract:

@@ -31,7 +31,8 @@ def rule_for(function: Any) -> Rule | None:
 
 
 def _distribution_rule(owner: Any, method: str) -> Rule | None:
-    family, args, kwargs = type(owner).__name__, (), {}
+    family, kwargs = type(owner).__name__, {}
+    args: tuple[Any, ...] = ()
     if family == "rv_continuous_frozen":
         family, args, kwargs = type(owner.dist).__name__, owner.args, owner.kwds
     elif family == "multivariate_normal_frozen":
@@ -104,7 +105,7 @@ def _norm(x: Any, ord: Any = None, axis: int | None = None, keepdims: bool = Fal
         return over(np.maximum, apply(np.absolute, node))
     if ord in (None, 2):
         return apply(np.sqrt, over(np.add, node**2))
-    return over(np.add, apply(np.absolute, node) ** ord) ** (1 / ord)
+    return apply(np.power, over(np.add, apply(np.absolute, node) ** ord), 1 / ord)
 
 
 def _transposed(node: Node) -> Node:
@@ -165,7 +166,7 @@ def _filled(a: Any, fill_value: Any, dtype: Any = None) -> Node:
 
 
 def _standardised(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Node:
-    return (lift(x) - loc) / scale
+    return apply(np.divide, lift(x) - loc, scale)
 
 
 def _normal_logpdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Node:
@@ -176,7 +177,7 @@ def _student_logpdf(x: Any, df: Any, loc: Any = 0.0, scale: Any = 1.0) -> Node:
     df = lift(df)
     gammas = apply(special.gammaln, (df + 1) / 2) - apply(special.gammaln, df / 2)
     tail = (df + 1) / 2 * apply(np.log1p, _standardised(x, loc, scale) ** 2 / df)
-    return gammas - _log(df * PI) / 2 - _log(scale) - tail
+    return apply(np.subtract, gammas - _log(df * PI) / 2 - _log(scale), tail)
 
 
 def _multinormal_logpdf(x: Any, mean: Any, cov: Any) -> Node:
@@ -196,11 +197,24 @@ def _untake(weight: Any, key: Any, space: Any) -> Node:
     return scatter([(lift(weight), index)], space.shape)
 
 
-_MOVES = (np.reshape, np.ravel, np.squeeze, np.expand_dims, np.transpose, np.swapaxes, np.moveaxis)
+_MOVES: tuple[Rule, ...] = (
+    np.reshape,
+    np.ravel,
+    np.squeeze,
+    np.expand_dims,
+    np.transpose,
+    np.swapaxes,
+    np.moveaxis,
+)
 _MOVES += (np.atleast_1d, np.atleast_2d, np.broadcast_to, np.repeat, np.tile, np.roll, np.flip)
 _MOVES += (np.diag, np.diagonal, np.tril, np.triu, np.take, np.delete, np.copy)
 _COMBINATIONS = (np.concatenate, np.stack, np.hstack, np.vstack, np.column_stack)
-_REDUCTIONS = {np.sum: np.add, np.prod: np.multiply, np.any: np.logical_or, np.all: np.logical_and}
+_REDUCTIONS: dict[Rule, Rule] = {
+    np.sum: np.add,
+    np.prod: np.multiply,
+    np.any: np.logical_or,
+    np.all: np.logical_and,
+}
 _REDUCTIONS |= {np.max: np.maximum, np.amax: np.maximum, np.min: np.minimum, np.amin: np.minimum}
 
 _RULES: dict[Any, Rule] = {

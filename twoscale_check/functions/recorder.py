@@ -215,8 +215,8 @@ class Symbol(ArrayBox):  # type: ignore[misc]
 
     def __getattr__(self, name: str) -> Any:
         """NumPy applies a ufunc to an array of objects by calling the method of that name."""
-        if isinstance(function := vars(np).get(name), np.ufunc) or name in ("dot", "copy"):
-            return partial(function, self)  # type: ignore[arg-type]
+        if isinstance(vars(np).get(name), np.ufunc) or name in ("dot", "copy"):
+            return partial(getattr(np, name), self)
         raise AttributeError(name)
 
     def reshape(self, *shape: Any) -> "Symbol":

@@ -187,9 +187,9 @@ def is_checkpoint(uses: int) -> bool:
 
 def _generic(batch: Array, variant: int = 0) -> Array:
     """A direction, of shape (1, dim), that no simple kink runs along."""
-    return np.sqrt(np.arange(1.0, batch.shape[1] + 1) / batch.shape[1])[None] * (1 + 2 * variant)
+    dim = batch.shape[1]
+    return np.array([np.sqrt(np.arange(1, dim + 1) / dim) * (1 + 2 * variant)])
 
 
 def _any(flags: Array) -> Array:
-    found: Array = flags.any(axis=tuple(range(1, flags.ndim)))
-    return found
+    return np.asarray(flags.any(axis=tuple(range(1, flags.ndim))))

@@ -60,7 +60,7 @@ def _entries(node: Node, args: list[Array], number: Any, scalar: Any, weighted: 
     if node.op is graph.same:
         return args[0]
     if node.op is graph.pick:
-        return args[0].ravel()[node.data.ravel()].reshape(node.shape)
+        return np.reshape(args[0].ravel()[node.data.ravel()], node.shape)
     if node.op is graph.chained:
         return np.concatenate([arg.ravel() for arg in args])
     if node.op is graph.summed:

@@ -19,7 +19,7 @@ _ROUNDING_TRIALS = 4
 _SMALL_CONSTANT = 64
 _LONG = 500
 _HUGE = 1e100
-_EPSILON = np.finfo(float).eps
+_JITTER = 4 * np.finfo(float).eps
 _OVERFLOW, _UNDERFLOW, _DIVIDE_OR_INVALID = 2, 4, 1 | 8
 
 Watcher = Callable[[Node, Array], Array]
@@ -70,7 +70,7 @@ class Tape:
         def jitter(node: Node, value: Array) -> Array:
             if node.op in (graph.pick, graph.chained, np.where, np.sign, graph.as_float):
                 return value
-            noise = generator.uniform(-4 * _EPSILON, 4 * _EPSILON, value.shape)
+            noise = generator.uniform(-_JITTER, _JITTER, value.shape)
             return value if node.boolean else value + value * noise
 
         def spread(*chunk: Array) -> list[Array]:
