@@ -12,14 +12,13 @@ from ...claims import AGREEMENTS, Claim
 from ...constants.constant import Constant
 from ...constants.spatial.structure import Projected
 from ...functions.base import Function
-from ...functions.derivatives import jvp
 from ...measures.combinations import Product
 from ..readable import law_of, nodes_of, worst_y
 from ..wording import FORMS
 from . import toolkit
 from .laws import LawProgram, is_translation, panel_edges
 from .program import Script, Unwritable, assembled, comment, first_of, literal, tried
-from .witnesses import Writer, formula, writers
+from .witnesses import Writer, ridge_direction, writers
 
 DEPTHS = (50.0, 600.0)
 """How far down its tails a density is followed: a tilt can move the action a long way out."""
@@ -108,11 +107,10 @@ def _recipes(claim: Claim, constant: Constant, readable: Function | None) -> Ite
             yield partial(_score, claim, constant, depth)
             continue
         build = _exchange if claim.kind.startswith("exc") else _entropy
-        if readable:
-            yield partial(build, claim, constant, partial(formula, readable), depth, None)
-        direction = getattr(witness, "direction", None)
-        for writer in writers(witness, law_of(constant)):
-            yield partial(build, claim, constant, writer, depth, direction)
+        for function in filter(None, [readable, witness]):
+            direction = ridge_direction(function, law_of(constant))
+            for writer in writers(function, law_of(constant)):
+                yield partial(build, claim, constant, writer, depth, direction)
 
 
 def _on_one_factor(claim: Claim, constant: Constant) -> Iterator[Recipe]:
@@ -194,7 +192,7 @@ def _score(claim: Claim, constant: Constant, depth: float) -> tuple[LawProgram, 
     witness = constant.witness
     if is_translation(subject):  # any multiple of u will do, and a small one stays in the bulk
         witness = witness / float(f"{max(constant.lower, 1.0):.1g}")
-        direction = np.linalg.solve(subject.cov, jvp(subject.mean, (at,), witness[None]).value[0])
+        direction = np.linalg.solve(subject.cov, subject.mean.along((at,), witness[None]).value[0])
     program = LawProgram(depth, direction)
     if claim.kind == "mgf" and depth == DEPTHS[-1]:  # an infinite mean shows only very far out
         edges = panel_edges(law_of(constant), depth)
