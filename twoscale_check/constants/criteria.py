@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..arguments import Array, checked_matrix
+from ..errors import DefinitionError
 from ..evaluation import overridable
 from ..kernels.kernel import Kernel
 from ..measures.divergences import tv
@@ -22,7 +23,7 @@ from .evidence import Evidence, evidence_from
 from .response.base import Response, Trial
 from .response.choice import Study, study_of
 from .scan.scout import ZOOM
-from .scan.table import Sweep, shown
+from .scan.table import Fatal, Sweep, shown
 from .scan.trend import still_to_gain
 from .supremum import supremum
 
@@ -80,7 +81,10 @@ def _criterion(kernel: Kernel, kind: str, metric: Any) -> Constant:
     matrix = None if metric is None else checked_matrix(metric, kernel.dim, "metric")
     study = study_of(kernel)
     key = (kind, None if matrix is None else matrix.tobytes())
-    return study.run(lambda: study.remember(key, lambda: _solve(study, kind, matrix)))
+    try:
+        return study.run(lambda: study.remember(key, lambda: _solve(study, kind, matrix)))
+    except Fatal as fault:
+        raise DefinitionError(str(fault)) from None
 
 
 def _solve(study: Study, kind: str, metric: Array | None) -> Constant:

@@ -12,6 +12,7 @@ from ..errors import DefinitionError, Inconclusive
 from ..kernels.gaussian import GaussianKernel
 from ..kernels.kernel import Kernel
 from ..kernels.metropolis import MetropolisKernel
+from ..kernels.proximal import ProximalSampler
 from ..kernels.step import StepKernel
 from ..measures.measure import Measure
 from ..quadrature.estimate import Estimate
@@ -23,6 +24,7 @@ from .response.base import top_singular
 from .response.choice import Study, study_of
 from .response.recognise import Recognised
 from .response.shapes import once_per_shape, refuse_blurred
+from .response.step import require_density
 from .ritz import fixed_rule
 from .scan.search import guided, sweep
 from .scan.table import SCANT, SPARSE, Objective, Rows, Sweep, joined, pointwise, shown
@@ -41,6 +43,8 @@ def supremum(found: Sweep, terrain: Terrain, solve: Callable[[Array], Constant])
     """Turn a finished search into a constant. `solve(y)` gives the one at y, with its witness."""
     rows, objective = found.rows.select(found.rows.reliable), found.objective
     infinite = found.is_unbounded
+    if found.crucial is not None and not len(rows.points):
+        return _restated(solve(found.crucial), found.crucial, {"searched": found.searched})
     doubt = _doubt(found, objective, terrain, infinite)
     order = np.argsort(found.rows.points[:, 0])
     shared = {
@@ -143,7 +147,11 @@ def _doubt(found: Sweep, objective: Objective, terrain: Terrain, infinite: bool)
     """
     rows, failures = found.rows, objective.failures
     if rows.reliable.any():
-        failures = [(y, error) for y, error in failures if terrain.is_central(y)]
+        failures = [
+            (y, error)
+            for y, error in failures
+            if terrain.is_central(y) or np.array_equal(y, found.crucial)
+        ]
     faults = [(y, error) for y, error in failures if isinstance(error, DefinitionError)]
     cause = next((f"at y = {shown(y)}: {error}" for y, error in faults or failures), None)
     if infinite:
@@ -177,7 +185,7 @@ def uniform_constant(kernel: Kernel, solve: Callable[[Measure], Constant]) -> Co
 def _uniform(study: Study, solve: Callable[[Measure], Constant]) -> Constant:
     kernel, terrain = study.kernel, study.terrain
     if isinstance(kernel, MetropolisKernel):
-        kernel.log_density(terrain.centres, terrain.centres)  # Explains that it has no density.
+        require_density(kernel, terrain.home)
     if study.translated is not None:
         return _at_one_point(study, study.translated, solve)
     at = cache(lambda key: solve(kernel.at(np.frombuffer(key))))
@@ -187,7 +195,7 @@ def _uniform(study: Study, solve: Callable[[Measure], Constant]) -> Constant:
 
     if study.gaussian is not None:
         found = sweep(pointwise(solve_at, SPARSE, 1e-11), terrain)
-    elif kernel.dim == 1 and not isinstance(kernel, StepKernel):
+    elif kernel.dim == 1 and not isinstance(kernel, StepKernel | ProximalSampler):
         found = sweep(_on_line(study, solve_at), terrain)
     else:
         widest = study.remember("widest", lambda: _widest(study))
@@ -208,8 +216,12 @@ def _at_one_point(
 
 
 def _widest(study: Study) -> Sweep:
-    """The largest variance is cheap, and below every Φ-Sobolev constant."""
+    """A search of something cheap below every Φ-Sobolev constant: Poincaré's, or the variance."""
     kernel = study.kernel
+    if kernel.dim == 1 and not isinstance(kernel, StepKernel):
+        quicker = getattr(kernel, "lattice", kernel)
+        cheap = once_per_shape(quicker, lambda y: line_poincare(quicker.at(y)))
+        return sweep(pointwise(cheap, SPARSE, 1e-9), study.terrain)
 
     def variance(y: Array) -> Estimate:
         if isinstance(kernel, StepKernel):
@@ -222,7 +234,7 @@ def _widest(study: Study) -> Sweep:
             size, size * (1e-6 + refuse_blurred(np.abs(mean).max(), math.sqrt(size), 0.0))
         )
 
-    quick = isinstance(kernel, StepKernel) or kernel.dim == 2
+    quick = isinstance(kernel, StepKernel) or (kernel.dim == 2 and kernel.potential.batched)
     return sweep(pointwise(variance, SPARSE if quick else SCANT, 1e-6), study.terrain)
 
 
@@ -239,10 +251,6 @@ def _on_line(study: Study, solve_at: Callable[[Array], Constant]) -> Objective:
     if kinds == {"poincare"} or first == math.inf:
         return objective
 
-    def widest() -> Array:
-        cheap = once_per_shape(kernel, lambda y: line_poincare(kernel.at(y)))
-        rows = sweep(pointwise(cheap, SPARSE, 1e-5), study.terrain).rows
-        return np.asarray(rows.points[rows.scores.argmax()])
-
-    seeds = (study.remember("widest", widest),)
+    rows = study.remember("widest", lambda: _widest(study)).rows
+    seeds = (rows.points[rows.scores.argmax()],)
     return replace(objective, budget=SCANT, tolerance=1e-5, seeds=seeds)

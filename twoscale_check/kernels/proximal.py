@@ -10,7 +10,10 @@ from ..arguments import MAX_DENSITY_DIM, Array, checked_dim, checked_positive
 from ..functions.base import Derivative, Function
 from ..functions.user import as_function
 from ..measures.measure import Measure
-from .gaussian import proximal_forward
+from .composed import ComposedKernel
+from .forms import gaussian_form
+from .gaussian import GaussianKernel, proximal_forward
+from .hidden import MOST_NODES, LatticeSampler
 from .kernel import Kernel
 
 
@@ -59,6 +62,28 @@ def proximal_backward(
     return Kernel(_Tethered(target, step), size, support=support, y_range=y_range)
 
 
+class ProximalSampler(ComposedKernel):
+    """`lattice` is the same kernel on a lattice, which is quick, in one and two dimensions."""
+
+    def __init__(self, forward: GaussianKernel, backward: Kernel, target: Measure) -> None:
+        super().__init__(forward, backward, gibbs_law=target)
+        step = float(np.asarray(forward.cov)[0, 0])
+        self.lattice = (
+            LatticeSampler(backward, step, self.y_range) if self.dim in MOST_NODES else None
+        )
+
+    def _law(self, y: Array) -> Measure:
+        if self.lattice and self.dim > 1 and not gaussian_form(self):
+            return self.lattice.at(y)
+        return super()._law(y)
+
+    def score(self, x: Array, y: Array) -> Derivative:
+        if self.lattice and self.dim > 1:
+            slope, error = self.lattice.potential.gradient(x, y, argnum=1)
+            return Derivative(-slope, error)
+        return super().score(x, y)
+
+
 def proximal_sampler(
     V: Callable[..., Any],
     step: float,
@@ -67,8 +92,6 @@ def proximal_sampler(
     support: Any = None,
 ) -> Kernel:
     """The forward half, then the backward half. It leaves exp(-V) unchanged."""
-    from .laws import compose
-
     backward = proximal_backward(V, step, dim, support=support)
-    target = Measure(V, dim, support)
-    return compose(proximal_forward(step, backward.dim, y_range), backward, gibbs_law=target)
+    forward = proximal_forward(step, backward.dim, y_range)
+    return ProximalSampler(forward, backward, Measure(V, dim, support))

@@ -15,16 +15,17 @@ from ...kernels.forms import gaussian_form
 from ...kernels.gaussian import GaussianKernel
 from ...kernels.kernel import Kernel
 from ...kernels.metropolis import MetropolisKernel
+from ...kernels.proximal import ProximalSampler
 from ...kernels.step import StepKernel
 from ...settings import current_settings
 from ..scan.terrain import Terrain
 from .atoms import AtomResponse
 from .base import Norms, Response
-from .line import LineResponse
+from .line import GuidedSampler, LineResponse
 from .monotone import MonotoneStep, is_monotone
 from .recognise import Misrecognised, Recognised, additive_twin, gaussian_twin
 from .space import SpaceResponse
-from .step import StepResponse
+from .step import StepResponse, require_density
 from .stretching import Stretching
 from .terrains import find_home, terrain_of
 from .translation import Translation
@@ -100,10 +101,13 @@ class Study:
         if isinstance(kernel, StepKernel) and not self.gaussian:
             if self.remember("monotone", lambda: is_monotone(kernel, self.terrain)):
                 return MonotoneStep, kernel
-            if not needs_density:
-                return StepResponse, kernel
-        if isinstance(kernel, StepKernel | MetropolisKernel):
-            kernel.log_density(self._home[None], self._home[None])  # Says why, if there is none.
+            if needs_density:
+                require_density(kernel, self.terrain.centres[0])
+            return StepResponse, kernel
+        if isinstance(kernel, MetropolisKernel):
+            require_density(kernel, self._home)
+        if isinstance(kernel, ProximalSampler) and kernel.lattice:
+            return (GuidedSampler, kernel) if kernel.dim == 1 else (SpaceResponse, kernel.lattice)
         return LineResponse if kernel.dim == 1 else SpaceResponse, self.gaussian or kernel
 
     def run(self, task: Callable[[], T]) -> T:

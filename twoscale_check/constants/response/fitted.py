@@ -15,13 +15,17 @@ from ..constant import Sides
 from ..ritz import Dual
 from ..scan.search import guided
 from ..scan.table import SCANT, Sweep, pointwise
-from .base import Reading, Response, Trial
+from .base import Reading, Response, Trial, unit_vectors
 from .probes import Quadric
-from .sample import Sample
+from .sample import Sample, Scored
+from .sides import Score
+from .tilts import Tail, best_tilt, mgf_reading, mgf_trials, tails
 
 MESH_ERROR, SAMPLING_ERROR = 1e-7, 2e-3
 """The relative error expected of a smooth mean on a fixed mesh, and on a fixed random rule."""
 SHARPENING = 5.0
+STRONGEST_TILT = {True: 5.0, False: 1.5}
+"""In deviations of the score: how far a mesh, and a random rule, can follow a tilted law."""
 
 
 class Fit(NamedTuple):
@@ -33,7 +37,17 @@ class Fitted(Response):
     budget = SCANT
     tolerance = 1e-6
     pair_gaps = (3e-3,)
-    rule_error: float
+
+    @property
+    @abstractmethod
+    def is_meshed(self) -> bool: ...
+
+    @abstractmethod
+    def scored(self, y: Array) -> Scored:
+        """A sample with the score at each point, in the coordinates of `score`."""
+
+    @abstractmethod
+    def score(self, y: Array, u: Array) -> Score: ...
 
     @abstractmethod
     def sample(self, y: Array) -> Sample: ...
@@ -48,6 +62,10 @@ class Fitted(Response):
     def guides(self, kind: str) -> list[Sweep]:
         """Searches of cheap stand-ins for this kind, of which the first is a lower bound."""
 
+    @property
+    def rule_error(self) -> float:
+        return MESH_ERROR if self.is_meshed else SAMPLING_ERROR
+
     def search(self, kind: str) -> Sweep:
         objective = pointwise(lambda y: self.read(kind, y).size, self.budget, self.tolerance)
         return guided(self.guides(kind), objective, self.terrain)
@@ -60,6 +78,14 @@ class Fitted(Response):
         return self._fits(kind, y.tobytes()).reading
 
     def fit(self, kind: str, y: Array) -> Fit:
+        if kind == "var":
+            size, direction = self.scored(y).fisher
+            return self.found(float(size), None, direction)
+        if kind == "mgf":
+            sample = self.scored(y)
+            tilt = best_tilt(sample.score, sample.rule.weights, STRONGEST_TILT[self.is_meshed])
+            ratio, _, direction = mgf_reading(tilt, 0.0, self.tails(y))
+            return self.found(ratio, tilt, direction)
         if kind == "speed":
             return self.found(*self.sample(y).fastest())
         if kind == "exc_l1":
@@ -72,15 +98,32 @@ class Fitted(Response):
         unconverged = max(size - math.sqrt(max(direction @ coarse @ direction, 0.0)), 0.0)
         return self.found(size, witness(direction), direction, unconverged)
 
+    def tails(self, y: Array) -> list[Tail]:
+        """Along the coordinates, the principal axes, and the ways in which the law changes."""
+        sample = self.scored(y)
+        variances, axes = np.linalg.eigh(sample.moments.cov)
+        ways = np.vstack([np.eye(len(axes)), axes.T, unit_vectors(sample.ridges)])
+        strides = np.vstack([ways, -ways]) * math.sqrt(variances[-1])
+        error = self.rule_error * float(sample.fisher[0])
+        return tails(self.score(y, y), sample.moments.mean, strides, error)
+
     def found(self, size: float, witness: Any, direction: Array, error: float = 0.0) -> Fit:
         error = 0.0 if size == math.inf else error + self.rule_error * size
         estimate = Estimate(size, error, upper=math.inf)
         return Fit(Reading(estimate, self.norms.y_basis @ direction), witness)
 
     def trials(self, kind: str, y: Array) -> Iterator[Trial]:
-        (_, u), f = self._fits(kind, y.tobytes())
-        if kind == "exc_l1" and isinstance(f, Quadric):
+        (_, u), witness = self._fits(kind, y.tobytes())
+        if kind == "var":
+            yield Trial(u, self.score(y, u).variance)
+        elif kind == "mgf":
+            yield from mgf_trials(self.score(y, u), witness, self.tails(y))
+        else:
             # A fixed sample cannot judge a sharp step, but adaptive quadrature can.
-            sharper = f.steepened(SHARPENING)
-            yield Trial(sharper, partial(self.exchange, y, u, sharper, 1))
-        yield Trial(f, partial(self.exchange, y, u, f, 2 if kind == "exc" else 1))
+            sharper = (
+                [witness.steepened(SHARPENING)]
+                if isinstance(witness, Quadric) and kind == "exc_l1"
+                else []
+            )
+            for f in (*sharper, witness):
+                yield Trial(f, partial(self.exchange, y, u, f, 2 if kind == "exc" else 1))

@@ -13,19 +13,21 @@ from numpy.polynomial import legendre
 
 from ...arguments import Array
 from ...errors import Inconclusive
-from ...functions.base import Derivative
 from ...kernels.kernel import Kernel
+from ...kernels.proximal import ProximalSampler
 from ...measures.transport import w1
 from ...quadrature.estimate import Estimate
 from ..evidence import line_of
+from ..scan.search import guided
+from ..scan.table import SCANT, Sweep, pointwise
 from ..scan.trend import still_to_gain
 from ..witness import Piecewise
 from .base import EPSILON, Norms, Reading, Response, Trial, top_singular, unit_vectors
 from .probes import ramp
 from .shapes import rounding_of
-from .sides import Score
+from .sides import Score, slope_at
 from .support import refuse_moving_support
-from .tilts import Tail, best_tilt, remote_tilts, tails
+from .tilts import Tail, Tilt, best_tilt, mgf_reading, mgf_trials, tails
 
 DEPTH = 64.0
 TRUSTED = 44.0
@@ -39,8 +41,8 @@ class Slice:
     """P_y on a grid, with its score and velocity for each Euclidean direction of y."""
 
     def __init__(self, kernel: Kernel, norms: Norms, y: Array) -> None:
-        self.kernel, self.norms, self.y = kernel, norms, y
-        self.line = line = line_of(kernel.at(y))
+        self.law, self.slope, self.norms = kernel.at(y), slope_at(kernel, y), norms
+        self.line = line = line_of(self.law)
         self.rounding = rounding_of(line)
         first, last = line.basin
         if np.count_nonzero(line.depth < DEPTH) > np.count_nonzero(
@@ -64,7 +66,7 @@ class Slice:
         self.depth = -np.log(tail)
 
     def _slope(self, x: Array) -> tuple[Array, Array]:
-        slope, error = self.kernel.potential.gradient(x, self.y[None], argnum=1)
+        slope, error = self.slope(x)
         return slope, error + np.zeros_like(slope)
 
     @cached_property
@@ -82,10 +84,15 @@ class Slice:
     def tails(self) -> list[Tail]:
         strides = np.array([[self.line.scale], [-self.line.scale]])
         centre = np.array([self.line.centre])
-        offset = Derivative(
-            self.offset, self.grid.mean(self.noise) * np.abs(self.norms.y_root).max()
-        )
-        return list(tails(self.kernel, self.y, centre, strides, offset, self.norms.y_basis))
+        error = self.grid.mean(self.noise) * np.abs(self.norms.y_root).max()
+        return tails(self.along(self.offset), centre, strides, error)
+
+    @cached_property
+    def tilt(self) -> Tilt:
+        return best_tilt(self.score.reshape(len(self.score), -1).T, self.weights)
+
+    def along(self, u: Array) -> Score:
+        return Score(self.law, self.slope, self.norms, u, self.offset)
 
     def reading(self, size: float, error: float, direction: Array) -> Reading:
         error = 0.0 if size == math.inf else error + self.rounding * size
@@ -160,18 +167,13 @@ class Slice:
         size = float(np.linalg.norm(velocity))
         options = [(size, error + 1e-7 * size, unit_vectors(velocity))]
         for tail in self.tails:
-            limit, slack = np.multiply(
-                tail.speed_limit(self.kernel, self.y), self.norms.x_root[0, 0]
-            )
+            limit, slack = np.multiply(tail.speed_limit(self.law), self.norms.x_root[0, 0])
             options.append((limit, slack, unit_vectors(tail.score[-1])))
         return self.reading(*max(options, key=lambda option: option[0] - 2 * option[1]))
 
     def mgf(self) -> Reading:
-        tilt = best_tilt(self.score.reshape(len(self.score), -1).T, self.weights)
-        error = math.sqrt(self.grid.mean(self.noise**2)) + 1e-6 * tilt.ratio
-        options = [(tilt.ratio, error, unit_vectors(tilt.u))]
-        options += [(*tail.mgf_limit(), unit_vectors(tail.score[-1])) for tail in self.tails]
-        return self.reading(*max(options, key=lambda option: option[0] - 2 * option[1]))
+        error = math.sqrt(self.grid.mean(self.noise**2)) + 1e-6 * self.tilt.ratio
+        return self.reading(*mgf_reading(self.tilt, error, self.tails))
 
 
 class LineResponse(Response):
@@ -194,7 +196,7 @@ class LineResponse(Response):
 
     def trials(self, kind: str, y: Array) -> Iterator[Trial]:
         law, u = self._slices(y.tobytes()), self.read(kind, y).direction
-        along = partial(Score, self.kernel, self.norms, y, offset=law.offset)
+        along = law.along
         if kind == "var":
             yield Trial(u, along(u).variance)
         elif kind == "exc":
@@ -208,22 +210,32 @@ class LineResponse(Response):
                 f = ramp(x - outward / 2, x + outward / 2)
                 yield Trial(f, partial(along(self.norms.y_basis @ direction).exchange, f, 1))
         else:
-            tilt = best_tilt(law.score.reshape(len(y), -1).T, law.weights)
-            u = self.norms.y_basis @ tilt.u
-            yield Trial(u, partial(along(u).cumulant, tilt.small))
-            for tail in sorted(law.tails, key=lambda tail: -tail.mgf_limit()[0]):
-                for u, x, width in remote_tilts(tail, self.norms.y_basis):
-                    yield Trial(u, partial(along(u).remote_cumulant, x, width))
+            yield from mgf_trials(along(u), law.tilt, law.tails)
 
     def _steps(self, law: Slice) -> Iterator[tuple[float, float, Array]]:
         """Places for a ramp, with its width and the direction of y: the bulk, then each tail."""
         x, _, velocity, width = law.fastest
         yield x, width, unit_vectors(velocity)
-        limits = [tail.speed_limit(self.kernel, law.y)[0] for tail in law.tails]
+        limits = [tail.speed_limit(law.law)[0] for tail in law.tails]
         if any(limits):
             tail = law.tails[np.argmax(limits)]
-            lengths = tail.lengths(self.kernel, law.y)
+            lengths = tail.lengths(law.law)
             yield from zip(tail.x[:, 0], lengths / 8, unit_vectors(tail.score), strict=True)
 
     def distance(self, first: Array, second: Array) -> Estimate:
         return w1(self.kernel.at(first), self.kernel.at(second)) * float(self.norms.x_root[0, 0])
+
+
+class GuidedSampler(LineResponse):
+    """The proximal sampler, whose lattice form finds the worst y at a fraction of the cost."""
+
+    kernel: ProximalSampler
+
+    @cached_property
+    def _lattice(self) -> LineResponse:
+        assert self.kernel.lattice is not None
+        return LineResponse(self.kernel.lattice, self.norms, self.terrain)
+
+    def search(self, kind: str) -> Sweep:
+        objective = pointwise(lambda y: self.read(kind, y).size, SCANT, self.tolerance)
+        return guided([self._lattice.search(kind)], objective, self.terrain, exact=True)

@@ -1,7 +1,6 @@
 """Sampler code on the line that is monotone in one noise, and so has a density.
 
-The density needs the code inverted, which is slow. So the search over y works with the noise z,
-where the velocity is ∂_y T and the score is z w - w' with w = ∂_y T / ∂_z T.
+The density needs the code inverted, which is slow. So the search over y works with the noise z.
 """
 
 from functools import partial
@@ -18,6 +17,7 @@ from ..scan.table import SCANT, SPARSE, Sweep, pointwise
 from ..scan.terrain import Terrain
 from .line import LineResponse
 from .shapes import refuse_blurred
+from .step import noise_slope
 from .tilts import best_tilt
 
 _NODES = np.linspace(-8, 8, 401)
@@ -38,8 +38,8 @@ class MonotoneStep(LineResponse):
         if not np.isfinite(velocity + stretch).all():
             raise Inconclusive("the step's derivatives are not finite for some noise")
         error = 1e-9 + refuse_blurred(y[0], abs(np.median(stretch)), 0.0)
-        pull = velocity / stretch * self.norms.y_basis[0, 0]
-        score = _NODES * pull - np.gradient(pull, _NODES)
+        if kind in ("var", "mgf"):
+            score = -noise_slope(step, y, z).value[:, 0] * self.norms.y_basis[0, 0]
         if kind == "mgf":
             size = best_tilt((score - weights @ score)[:, None], weights, strongest=4.0).ratio
         elif kind == "exc_l1":

@@ -11,6 +11,7 @@ import autograd.numpy as anp
 import numpy as np
 
 from ...arguments import Array
+from ...errors import Inconclusive
 from ...functions.base import Function
 from ...quadrature.frame import Rule
 from .base import Norms, top_singular, unit_vectors
@@ -130,6 +131,17 @@ class Scored(Sample):
     """The points stay and their weights change, at the centred rates `score` (n, k)."""
 
     score: Array
+    offset: Array
+    """The mean slope, which centring removed."""
+
+    @staticmethod
+    def from_slopes(rule: Rule, norms: Norms, slopes: Array) -> "Scored":
+        sound = np.isfinite(slopes).all(axis=1)
+        if not rule.weights[sound].sum() > 1 - 1e-6:
+            raise Inconclusive("the score is not finite where there is mass")
+        rule, slopes = Rule(rule.points[sound], rule.weights[sound]), slopes[sound]
+        offset = rule.weights @ slopes
+        return Scored(rule, norms, (offset - slopes) @ norms.y_basis, offset)
 
     def load(self, f: Function) -> Array:
         return np.asarray((self.rule.weights * f.values(self.rule.points)) @ self.score)

@@ -1,34 +1,43 @@
 """Both sides of each criterion at a witness, by quadrature that owes nothing to the solvers."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
 from ...arguments import Array
-from ...functions.base import Function
+from ...functions.base import Derivative, Function
 from ...kernels.kernel import Kernel
 from ...measures.functionals import squared_norm_terms, stacked
+from ...measures.measure import Measure
 from ...quadrature.estimate import Estimate
-from ...quadrature.region import Integral, Terms
+from ...quadrature.region import Integral, Integrand, Terms
 from ..constant import Sides
 from .base import EPSILON, Norms
+
+Slope = Callable[[Array], Derivative]
+"""Minus the score up to a constant, such as ∇_y G, on a batch of points."""
+
+
+def slope_at(kernel: Kernel, y: Array) -> Slope:
+    return lambda x: kernel.potential.gradient(x, y[None], argnum=1)
 
 
 @dataclass(frozen=True, eq=False)
 class Score:
-    """⟨u, ∇_y log p_y⟩ up to a constant. `offset`, near E ∇_y G, keeps that constant small."""
+    """⟨u, s⟩ up to a constant. `offset`, near the slope's mean, keeps that constant small."""
 
-    kernel: Kernel
+    law: Measure
+    slope: Slope
     norms: Norms
-    y: Array
     u: Array
     offset: Array
 
     def __call__(self, x: Array) -> tuple[Array, Array]:
         """Values and their noise."""
-        slope, error = self.kernel.potential.gradient(x, self.y[None], argnum=1)
+        slope, error = self.slope(x)
         noise = error + 4 * EPSILON * (np.abs(slope) + np.abs(self.offset))
         return (self.offset - slope) @ self.u, noise @ np.abs(self.u)
 
@@ -80,20 +89,19 @@ class Score:
 
     def remote_cumulant(self, x: Array, width: float) -> Sides:
         """The same, from below: Jensen's inequality on a small cube round a point far out."""
-        law = self.kernel.at(self.y)
         (drift,) = self._integrate(lambda points: Terms(0.0, *self(points)))
         axes = np.eye(len(x)) * width / 2
         points = x + np.array([sign * axis for sign, axis in product((-1, 0, 1), axes)])
-        (s, noise), log_density = self(points), law.log_density(points)
+        (s, noise), log_density = self(points), self.law.log_density(points)
         exponent = s + log_density
         error = len(x) * np.ptp(exponent) + noise.max() + 1e-12 * np.abs(log_density).max()
-        level = Estimate(exponent.mean(), error + law.log_normaliser.error) - drift.estimate()
+        level = Estimate(exponent.mean(), error + self.law.log_normaliser.error) - drift.estimate()
         left = _root(2 * (level + len(x) * math.log(width)))
         return Sides(at_least(left), self.norms.y_length(self.u))
 
-    def _integrate(self, terms, breaks: tuple[float, ...] = ()) -> list[Integral]:
+    def _integrate(self, terms: Integrand, breaks: tuple[float, ...] = ()) -> list[Integral]:
         with np.errstate(all="ignore"):
-            return self.kernel.at(self.y).integrate(terms, breaks)
+            return self.law.integrate(terms, breaks)
 
 
 def steepness(f: Function, x: Array, norms: Norms, power: int) -> Terms:

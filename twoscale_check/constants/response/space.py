@@ -1,7 +1,7 @@
 """Kernels given by a potential G(x, y), with x in two dimensions or more."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 
@@ -9,7 +9,8 @@ import numpy as np
 
 from ...arguments import MAX_DENSITY_DIM, Array
 from ...errors import Inconclusive
-from ...functions.base import Derivative, Function
+from ...functions.base import Function
+from ...measures.derived import Computed
 from ...measures.functionals import stacked
 from ...quadrature.estimate import Estimate
 from ...quadrature.frame import Rule
@@ -20,22 +21,19 @@ from ..ritz import Dual, dual_norm, fixed_rule
 from ..scan.search import sweep
 from ..scan.space import ascend
 from ..scan.table import SCANT, SPARSE, Sweep, Table, pointwise
-from .base import EPSILON, Trial, unit_vectors
-from .fitted import MESH_ERROR, SAMPLING_ERROR, Fit, Fitted
+from .base import EPSILON, unit_vectors
+from .fitted import Fit, Fitted
 from .probes import linear
 from .sample import Scored
 from .shapes import refuse_blurred
-from .sides import Score
+from .sides import Score, slope_at
 from .support import refuse_lost_points
-from .tilts import Tail, best_tilt, remote_tilts, tails
 
 LIGHTEST = 1e-11
 CARRIED_POINTS = 4096
 """The size of the sample that is carried to nearby y during an ascent."""
 LEAST_OVERLAP = 0.2
 """The share of its effective size that a carried sample must keep."""
-STRONGEST_TILT = {True: 5.0, False: 1.5}
-"""In deviations of the score: how far a mesh, and a random rule, can follow a tilted law."""
 _BOUNDS: dict[str, Callable[[Scored], float]] = {
     "linear": lambda sample: sample.moments.linear_bound(sample.norms),
     "quadratic": lambda sample: sample.moments.quadratic_bound(sample.norms),
@@ -52,23 +50,14 @@ _GUIDES = {
 
 class SpaceResponse(Fitted):
     @property
-    def _is_meshed(self) -> bool:
+    def is_meshed(self) -> bool:
         return self.kernel.dim <= MAX_MESHED_DIM
-
-    @property
-    def rule_error(self) -> float:  # type: ignore[override]
-        return MESH_ERROR if self._is_meshed else SAMPLING_ERROR
 
     def _slopes(self, x: Array, y: Array) -> Array:
         return self.kernel.potential.gradient(x, y[None], argnum=1).value
 
     def _scored(self, rule: Rule, y: Array) -> Scored:
-        slopes = self._slopes(rule.points, y)
-        sound = np.isfinite(slopes).all(axis=1)
-        if not rule.weights[sound].sum() > 1 - 1e-6:
-            raise Inconclusive("the potential's gradient in y is not finite where there is mass")
-        rule, slopes = Rule(rule.points[sound], rule.weights[sound]), slopes[sound]
-        return Scored(rule, self.norms, (rule.weights @ slopes - slopes) @ self.norms.y_basis)
+        return Scored.from_slopes(rule, self.norms, self._slopes(rule.points, y))
 
     @cached_property
     def _samples(self) -> Callable[[bytes], Scored]:
@@ -89,11 +78,9 @@ class SpaceResponse(Fitted):
         refuse_blurred(
             np.abs(mean).max(), math.sqrt(abs(np.linalg.eigvalsh(cov)[0])), law.log_normaliser.value
         )
-        home = self.terrain.centres[0]
-        nearby = np.clip(y + np.outer([0.3, -0.3], self.terrain.unit + 0 * y), *self.terrain.box.T)
-        refuse_lost_points(
-            self.kernel, rule.points[:: 1 + len(rule.points) // 500], y, [home, *nearby]
-        )
+        if not isinstance(self.kernel.potential, Computed):
+            few = rule.points[:: 1 + len(rule.points) // 500]
+            refuse_lost_points(self.kernel, few, y, self.terrain)
         return self._scored(rule, y)
 
     @cached_property
@@ -110,11 +97,12 @@ class SpaceResponse(Fitted):
                 size = self._bounds(y.tobytes())[name]
                 return Estimate(size, self.rule_error * size)
 
-            budget = SPARSE if self.kernel.dim == 2 and self.terrain.batched else SCANT
-            objective = pointwise(estimate, budget, self.rule_error)
-            return sweep(
-                replace(objective, climb=partial(self._climb, _BOUNDS[name])), self.terrain
-            )
+            potential = self.kernel.potential
+            quick = self.kernel.dim == 2 and potential.batched
+            objective = pointwise(estimate, SPARSE if quick else SCANT, self.rule_error)
+            if not isinstance(potential, Computed):
+                objective = replace(objective, climb=partial(self._climb, _BOUNDS[name]))
+            return sweep(objective, self.terrain)
 
         return lru_cache(None)(search)
 
@@ -140,7 +128,7 @@ class SpaceResponse(Fitted):
         """Importance weights for nearby y, on points that follow the mean if the support allows."""
         sample, potential = self.sample(anchor), self.kernel.potential
         points, weights = sample.rule
-        if self._is_meshed or len(points) <= CARRIED_POINTS:
+        if self.is_meshed or len(points) <= CARRIED_POINTS:
             points, weights = sample.rule.heaviest(1e-4)
         else:
             points, weights = points[:CARRIED_POINTS], weights[:CARRIED_POINTS]
@@ -157,57 +145,31 @@ class SpaceResponse(Fitted):
 
         return carried
 
-    def _score(self, y: Array, u: Array) -> Score:
-        points, weights = self.sample(y).rule
-        return Score(self.kernel, self.norms, y, u, weights @ self._slopes(points, y))
+    def scored(self, y: Array) -> Scored:
+        return self.sample(y)
+
+    def score(self, y: Array, u: Array) -> Score:
+        return Score(
+            self.kernel.at(y), slope_at(self.kernel, y), self.norms, u, self.sample(y).offset
+        )
 
     def dual(self, y: Array) -> Dual:
         def source(x: Array) -> Array:
             return np.asarray(np.nan_to_num(offset - self._slopes(x, y)) @ self.norms.y_basis)
 
-        offset = self._score(y, y).offset
+        offset = self.sample(y).offset
         return dual_norm(self.kernel.at(y), source, self.norms.metric)
 
     def exchange(self, y: Array, u: Array, f: Function, power: int) -> Sides:
-        return self._score(y, u).exchange(f, power)
-
-    def _tails(self, y: Array) -> list[Tail]:
-        sample = self.sample(y)
-        variances, axes = np.linalg.eigh(sample.moments.cov)
-        ways = np.vstack([np.eye(len(axes)), axes.T, unit_vectors(sample.ridges)])
-        strides = np.vstack([ways, -ways]) * math.sqrt(variances[-1])
-        offset = Derivative(self._score(y, y).offset, self.rule_error * sample.fisher[0])
-        return list(tails(self.kernel, y, sample.moments.mean, strides, offset, self.norms.y_basis))
+        return self.score(y, u).exchange(f, power)
 
     def fit(self, kind: str, y: Array) -> Fit:
-        sample = self.sample(y)
-        if kind == "var":
-            size, direction = sample.fisher
-            return self.found(float(size), None, direction)
-        if kind == "mgf":
-            tilt = best_tilt(sample.score, sample.rule.weights, STRONGEST_TILT[self._is_meshed])
-            limits = [tail.mgf_limit()[0] for tail in self._tails(y)]
-            return self.found(max([tilt.ratio, *limits]), tilt, unit_vectors(tilt.u))
         fit = super().fit(kind, y)
-        if kind == "exc_l1" and any(
-            tail.speed_limit(self.kernel, y)[0] == math.inf for tail in self._tails(y)
-        ):
-            return fit._replace(reading=fit.reading._replace(size=Estimate(math.inf)))
+        if kind == "exc_l1":
+            law = self.kernel.at(y)
+            if any(tail.speed_limit(law)[0] == math.inf for tail in self.tails(y)):
+                return fit._replace(reading=fit.reading._replace(size=Estimate(math.inf)))
         return fit
-
-    def trials(self, kind: str, y: Array) -> Iterator[Trial]:
-        (_, u), tilt = self._fits(kind, y.tobytes())
-        if kind == "var":
-            yield Trial(u, self._score(y, u).variance)
-        elif kind == "mgf":
-            score = self._score(y, self.norms.y_basis @ tilt.u)
-            yield Trial(score.u, partial(score.cumulant, tilt.small))
-            tail = max(self._tails(y), key=lambda tail: tail.mgf_limit()[0], default=None)
-            if tail is not None and tail.mgf_limit()[0] > tilt.ratio:
-                for u, x, width in list(remote_tilts(tail, self.norms.y_basis))[::3]:
-                    yield Trial(u, partial(replace(score, u=u).remote_cumulant, x, width))
-        else:
-            yield from super().trials(kind, y)
 
     def distance(self, first: Array, second: Array) -> Estimate:
         """The change in the mean of one 1-Lipschitz function."""
@@ -219,7 +181,7 @@ class SpaceResponse(Fitted):
             theta = unit_vectors(self.norms.x_root @ (other - sample.moments.mean))
             f: Function = linear(theta @ self.norms.x_root, other)
             return abs(law.expect(f) - self.kernel.at(second).expect(f))
-        f = Scored(sample.rule, self.norms, (gains - level)[:, None]).fastest()[1]
+        f = Scored(sample.rule, self.norms, (gains - level)[:, None], np.zeros(1)).fastest()[1]
 
         def terms(x: Array) -> Terms:
             # With p₂/p₁ ∝ 1 + d, the change is Cov(f, d) / E[1 + d], whose error shrinks with d.

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
 from ...arguments import MAX_DENSITY_DIM, Array
 from ...errors import Inconclusive
-from ...functions.base import Function
+from ...evaluation import check_time
+from ...functions.base import Derivative, Function
 from ...kernels.gaussian import GaussianKernel
+from ...kernels.kernel import Kernel
 from ...kernels.step import StepKernel
+from ...kernels.step_density import inverted
 from ...measures.functionals import stacked
 from ...measures.gaussian import Gaussian
 from ...quadrature.estimate import Estimate
@@ -20,24 +23,49 @@ from ...quadrature.space import MAX_MESHED_DIM
 from ..constant import Sides
 from ..ritz import Dual, cloud_dual, normal_rule
 from ..scan.search import sweep
-from ..scan.table import SPARSE, Sweep, pointwise
+from ..scan.table import SCANT, SPARSE, Sweep, pointwise
 from .averaged import DRAWS, AveragedStep, few_draws
 from .base import EPSILON, unit_vectors
-from .fitted import MESH_ERROR, SAMPLING_ERROR, Fit, Fitted
+from .fitted import Fit, Fitted
 from .probes import linear
-from .sample import Moved
-from .sides import steepness
+from .sample import Moved, Scored
+from .sides import Score, steepness
 from .translation import Translation
 
-RANDOM_POINTS = 8192
+RANDOM_POINTS, SCORED_POINTS = 8192, 2048
+NOISE_STEP = 2.0**-20
+"""For differences in the noise, whose scale is always one."""
+
+
+def noise_slope(step: Function, y: Array, z: Array) -> Derivative:
+    """Minus the score at T(y, z): div w - z·w, where ∂_z T w = ∂_y T."""
+
+    def pull(points: Array) -> Array:
+        velocity, stretch = (step.gradient(y[None], points, argnum=i).value for i in range(2))
+        return np.asarray(inverted(stretch) @ velocity)
+
+    w, divergence, error = pull(z), 0.0, 0.0
+    for axis, move in enumerate(NOISE_STEP * np.eye(z.shape[1])):
+        check_time()
+        ahead, behind = pull(z + move)[:, axis], pull(z - move)[:, axis]
+        divergence += (ahead - behind) / (2 * NOISE_STEP)
+        error += (
+            np.abs(ahead + behind - 2 * w[:, axis]) + 64 * EPSILON * np.abs(ahead)
+        ) / NOISE_STEP
+    return Derivative(divergence - np.einsum("ni,nik->nk", z, w), error)
+
+
+def require_density(kernel: Kernel, y: Array) -> None:
+    """A kernel that has no density at y raises an error that says why."""
+    kernel.log_density(np.resize(y, (1, kernel.dim)), y[None])
 
 
 class StepResponse(Fitted):
     kernel: StepKernel
 
     @property
-    def rule_error(self) -> float:  # type: ignore[override]
-        return MESH_ERROR if self.kernel.noise_dim <= MAX_MESHED_DIM else SAMPLING_ERROR
+    def is_meshed(self) -> bool:
+        return self.kernel.noise_dim <= MAX_MESHED_DIM
 
     @cached_property
     def _noise(self) -> Gaussian:
@@ -46,7 +74,7 @@ class StepResponse(Fitted):
     @cached_property
     def _rule(self) -> Rule:
         points, weights = normal_rule(self.kernel.noise_dim).heaviest(1e-9)
-        if self.kernel.noise_dim <= MAX_MESHED_DIM:
+        if self.is_meshed:
             return Rule(points, weights)
         return Rule.from_logs(points[:RANDOM_POINTS], np.log(weights[:RANDOM_POINTS]))
 
@@ -88,7 +116,42 @@ class StepResponse(Fitted):
         return [sweep(guide, self.terrain) for guide in (average, pointwise(ceiling, SPARSE, 1e-7))]
 
     def guides(self, kind: str) -> list[Sweep]:
-        return self._guides
+        return [self._fisher_guide] if kind in ("var", "mgf") else self._guides
+
+    @cached_property
+    def _fisher_guide(self) -> Sweep:
+        draws = few_draws(self.kernel.noise_dim, 4 * DRAWS)
+        rule = Rule(draws, np.full(len(draws), 1 / len(draws)))
+
+        def fisher(y: Array) -> Estimate:
+            slopes, errors = noise_slope(self.kernel.step, y, draws)
+            size = float(Scored.from_slopes(rule, self.norms, slopes).fisher[0])
+            return Estimate(size, 1e-9 * size + np.mean(errors))
+
+        return sweep(pointwise(fisher, SPARSE if self.is_meshed else SCANT, 1e-7), self.terrain)
+
+    def scored(self, y: Array) -> Scored:
+        return self._scores(y.tobytes())
+
+    @cached_property
+    def _scores(self) -> Callable[[bytes], Scored]:
+        def scored(key: bytes) -> Scored:
+            y, rule = np.frombuffer(key), self._rule.heaviest(1e-7)
+            rule = (
+                rule
+                if self.is_meshed
+                else Rule.from_logs(rule.points[:SCORED_POINTS], np.zeros(SCORED_POINTS))
+            )
+            require_density(self.kernel, y)
+            return Scored.from_slopes(
+                rule, self.norms, noise_slope(self.kernel.step, y, rule.points).value
+            )
+
+        return lru_cache(2)(scored)
+
+    def score(self, y: Array, u: Array) -> Score:
+        slope = partial(noise_slope, self.kernel.step, y)
+        return Score(self._noise, slope, self.norms, u, self.scored(y).offset)
 
     def fit(self, kind: str, y: Array) -> Fit:
         if self.kernel.dim <= MAX_DENSITY_DIM:

@@ -10,6 +10,7 @@ from ...evaluation import OutOfTime
 from ...kernels.kernel import Kernel
 from ..evidence import line_of
 from ..scan.table import Fatal, shown
+from ..scan.terrain import Terrain
 
 EDGE_TOLERANCE = 1e-9
 
@@ -30,9 +31,10 @@ def refuse_moving_support(kernel: Kernel, reference: Array, y: Array) -> None:
                 raise moving_support(np.array([x]), elsewhere, at)
 
 
-def refuse_lost_points(kernel: Kernel, x: Array, y: Array, others: list[Array]) -> None:
-    """In any dimension: points x that have mass at y must be possible at the other points too."""
-    for other in others:
+def refuse_lost_points(kernel: Kernel, x: Array, y: Array, terrain: Terrain) -> None:
+    """In any dimension: points x that have mass at y must be possible nearby and at home."""
+    nearby = np.clip(y + np.array([[0.3], [-0.3]]) * terrain.unit, *terrain.box.T)
+    for other in (terrain.centres[0], *nearby):
         lost = x[kernel.potential.values(x, other[None]) == math.inf]
         if len(lost) and kernel.potential.fault(lost[0], other) is None:
             raise moving_support(lost[0], y, other)

@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ...arguments import Array
-from ...functions.base import Derivative
-from ...kernels.kernel import Kernel
+from ...measures.measure import Measure
+from ..evidence import line_of
 from ..scan.trend import still_to_gain
-from .base import top_singular, unit_vectors
+from .base import Trial, top_singular, unit_vectors
+from .sides import Score
 
 GENTLE = 1e-3
 """A tilt of this many deviations of the score reproduces the limit at zero to about 1e-7."""
@@ -18,6 +21,8 @@ _TILTS = np.concatenate([[GENTLE], np.geomspace(0.02, 40, 20)])
 _OUTWARD = 2.0 ** np.concatenate([np.arange(1, 32), [40, 50, 65, 85, 110, 140, 180, 230, 300]])
 SHALLOW, DEEP = 15.0, 1e15
 """The tails are read between these values of minus the log density."""
+CUBE = 1e-6
+"""The side of the cube that stands for a point in a tail, as a share of the room there."""
 
 
 class Tilt(NamedTuple):
@@ -98,14 +103,14 @@ class Tail(NamedTuple):
         """Does the probability fall only like a power of the distance?"""
         return bool(np.ptp(self.cost) < 50 * np.ptp(np.log(self.room)))
 
-    def lengths(self, kernel: Kernel, y: Array) -> Array:
+    def lengths(self, law: Measure) -> Array:
         """The distance over which the density falls by a factor e."""
-        slope = np.linalg.norm(kernel.potential.gradient(self.x, y[None]).value, axis=1)
+        slope = np.linalg.norm(law.score(self.x).value, axis=1)
         return np.asarray(1 / np.fmax(slope, 1 / self.room))
 
-    def speed_limit(self, kernel: Kernel, y: Array) -> tuple[float, float]:
+    def speed_limit(self, law: Measure) -> tuple[float, float]:
         """Far out, mass moves at the score times that length. At an edge it does not move."""
-        speeds = np.linalg.norm(self.score, axis=1) * self.lengths(kernel, y)
+        speeds = np.linalg.norm(self.score, axis=1) * self.lengths(law)
         return self.limit(speeds, self.room, stride=4.0) if self.is_open else (0.0, 0.0)
 
     def mgf_limit(self) -> tuple[float, float]:
@@ -114,38 +119,49 @@ class Tail(NamedTuple):
         return self.limit(ratios, self.cost, stride=2.0)
 
 
-def tails(
-    kernel: Kernel, y: Array, centre: Array, strides: Array, offset: Derivative, y_basis: Array
-) -> Iterator[Tail]:
-    """One tail for each row of `strides`: outward for ever, or up to the edge of the support."""
-    law = kernel.at(y)
-    box = law.support if kernel.dim > 1 else np.array([[law.region.low, law.region.high]])
+def tails(score: Score, centre: Array, strides: Array, offset_error: float) -> list[Tail]:
+    """One tail for each row of `strides` along which enough of it can be evaluated."""
+    law, found = score.law, []
     for stride in strides:
-        with np.errstate(all="ignore"):
-            edge = np.nanmin(
-                np.where(stride > 0, box[:, 1] - centre, box[:, 0] - centre) / stride
-                + np.where(stride == 0, math.inf, 0)
-            )
-            if math.isfinite(edge):
-                x = (centre + edge * stride).clip(*box.T) - np.outer(edge / _OUTWARD, stride)
-                room = edge / _OUTWARD * np.linalg.norm(stride)
-            else:
-                x, room = centre + np.outer(_OUTWARD, stride), _OUTWARD * np.linalg.norm(stride)
-            depth = -law.log_density(x)
-            cost = depth - kernel.dim * np.log(room)
-            kept = (cost > SHALLOW) & (cost < DEEP) & (room > 1e-9 * np.abs(x).max(axis=1))
-            if kept.sum() < 4:
-                continue
-            slope, error = kernel.potential.gradient(x[kept], y[None], argnum=1)
-            noise = np.linalg.norm(error + 1e-12 * np.abs(slope) + 10 * offset.error, axis=1)
-        sound = np.isfinite(noise)
-        if sound.sum() >= 4:
-            columns = x[kept], room[kept], depth[kept], (offset.value - slope) @ y_basis, noise
-            yield Tail(*(column[sound] for column in columns))
+        x, room = _ray(law, centre, stride)
+        depth = -law.log_density(x)
+        cost = depth - law.dim * np.log(room)
+        kept = (cost > SHALLOW) & (cost < DEEP) & (room > 1e-9 * np.abs(x).max(axis=1))
+        if kept.sum() >= 4:
+            slope, error = score.slope(x[kept])
+            noise = np.linalg.norm(error + 1e-12 * np.abs(slope) + 10 * offset_error, axis=1)
+            centred = (score.offset - slope) @ score.norms.y_basis
+            columns = x[kept], room[kept], depth[kept], centred, noise
+            found.append(Tail(*(column[np.isfinite(noise)] for column in columns)))
+    return [tail for tail in found if len(tail.x) >= 4]
 
 
-def remote_tilts(tail: Tail, y_basis: Array) -> Iterator[tuple[Array, Array, float]]:
-    """For points ever further out: the tilt that moves the mass there, the point and a width."""
-    for x, room, cost, score in zip(tail.x, tail.room, tail.cost, tail.score, strict=True):
-        if score.any():
-            yield y_basis @ (2 * (cost + 14 * len(x)) * score / (score @ score)), x, 1e-6 * room
+def _ray(law: Measure, centre: Array, stride: Array) -> tuple[Array, Array]:
+    """Points outward for ever, or up to the edge of the support, and the room round each."""
+    box = law.support if law.dim > 1 else np.array([[line_of(law).low, line_of(law).high]])
+    moving, length = stride != 0, np.linalg.norm(stride)
+    edge = ((box - centre[:, None])[moving] / stride[moving, None]).max(axis=1).min()
+    if edge == math.inf:
+        return centre + np.outer(_OUTWARD, stride), _OUTWARD * length
+    end = (centre + edge * stride).clip(*box.T)
+    return end - np.outer(edge / _OUTWARD, stride), edge / _OUTWARD * length
+
+
+def mgf_reading(tilt: Tilt, error: float, ways_out: list[Tail]) -> tuple[float, float, Array]:
+    """The largest of what the bulk and the tails force: the size, its error and its direction."""
+    options = [(tilt.ratio, error, unit_vectors(tilt.u))]
+    options += [(*tail.mgf_limit(), unit_vectors(tail.score[-1])) for tail in ways_out]
+    return max(options, key=lambda option: option[0] - 2 * option[1])
+
+
+def mgf_trials(score: Score, tilt: Tilt, ways_out: list[Tail]) -> Iterator[Trial]:
+    """The best tilt in the bulk, then those that move the mass ever further into a tail."""
+    basis = score.norms.y_basis
+    yield Trial(basis @ tilt.u, partial(replace(score, u=basis @ tilt.u).cumulant, tilt.small))
+    tail = max(ways_out, key=lambda tail: tail.mgf_limit()[0], default=None)
+    if tail is None or tail.mgf_limit()[0] <= tilt.ratio:
+        return
+    for x, room, cost, s in zip(tail.x, tail.room, tail.cost, tail.score, strict=True):
+        if s.any():
+            u = basis @ (2 * (cost - len(x) * math.log(CUBE)) * s / (s @ s))
+            yield Trial(u, partial(replace(score, u=u).remote_cumulant, x, CUBE * room))

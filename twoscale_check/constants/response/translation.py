@@ -56,7 +56,9 @@ class Translation(Response):
         budget = SPARSE
         if self.terrain.batched and size <= DENSE_JACOBIAN:
             budget = DENSE if size <= 3 else 4 * SPARSE
-        return Objective(partial(self._screen, kind), budget, 1e-13, climb)
+        # Raising the stretch of one generic direction lifts every singular value at once.
+        seeds = (climb(self.terrain.centres[0], turning=False),) if climb else ()
+        return Objective(partial(self._screen, kind), budget, 1e-13, climb, seeds)
 
     def _screen(self, kind: str, points: Array) -> tuple[Array, Array]:
         size = max(self.kernel.dim, self.kernel.y_dim)
@@ -114,8 +116,8 @@ class Translation(Response):
         weights = top_singular(np.stack(images, axis=-1))[1]
         return unit_vectors((weights[:, None] @ basis)[:, 0])
 
-    def _climb(self, root: Array, start: Array) -> Array:
-        """Maximise log |J(y) u| over y and the unit vector u together."""
+    def _climb(self, root: Array, start: Array, turning: bool = True) -> Array:
+        """Maximise log |J(y) u| over y and, if `turning`, the unit vector u."""
         from scipy.optimize import minimize
 
         terrain, size = self.terrain, len(start)
@@ -133,7 +135,7 @@ class Translation(Response):
                 root, y + [[-gap], [0], [gap]] * move, image.repeat(3, 0)
             )
             in_u = (here @ self.norms.y_basis - square * u[0]) / np.linalg.norm(state[size:])
-            slope = np.concatenate([scale * (ahead - behind) / (2 * gap), in_u]) / square
+            slope = np.concatenate([scale * (ahead - behind) / (2 * gap), in_u * turning]) / square
             return (-math.log(square) / 2, -slope) if np.isfinite(slope).all() else (1e3, 0 * state)
 
         inside = np.nextafter(terrain.box, terrain.box[:, ::-1]).clip(-REACH, REACH)
@@ -142,8 +144,9 @@ class Translation(Response):
         options = {"maxfun": 150, "ftol": 1e-13, "gtol": 1e-9}
         state = np.zeros(2 * size)
         with np.errstate(all="ignore"):
-            for _ in range(2):
-                state[size:] = self._lanczos(root, start + scale * state[None, :size])[0]
+            for _ in range(1 + turning):
+                y = start + scale * state[None, :size]
+                state[size:] = self._lanczos(root, y)[0] if turning else np.resize([1, 1, -1], size)
                 bounds = np.vstack([limits, free])
                 state = minimize(descent, state, jac=True, bounds=bounds, options=options).x
         return np.asarray(np.clip(start + scale * state[:size], *inside.T))

@@ -31,6 +31,7 @@ def guided(
     if first.is_unbounded or not first.rows.reliable.any():
         return first
     table = Table(objective.screen)
+    crucial = _highest(first.rows, terrain)[0]
     table(np.unique(np.concatenate([_highest(guide.rows, terrain) for guide in guides]), axis=0))
     rows = first.rows.select(first.rows.reliable)
     is_flat = np.ptp(rows.values) <= 4 * rows.errors.max()
@@ -42,7 +43,7 @@ def guided(
         polish(table, objective, terrain, table.rows.points[table.rows.scores.argmax()])
     searched = f"{first.searched}; the {len(table.rows.points)} most promising were solved in full"
     objective.failures.extend(first.objective.failures)
-    return Sweep(table.rows, 0.0, first.onward, searched, objective)
+    return Sweep(table.rows, 0.0, first.onward, searched, objective, crucial)
 
 
 def _highest(rows: Rows, terrain: Terrain) -> Array:
@@ -50,7 +51,7 @@ def _highest(rows: Rows, terrain: Terrain) -> Array:
     rows = rows.select(rows.reliable)
     distance = np.abs(rows.points - terrain.home).max(axis=1)
     chosen: list[Array] = []
-    scores = np.where(rows.scores >= rows.best_lower / 2, rows.scores, -math.inf)
+    scores = np.where(rows.values >= rows.scores.max() / 2, rows.scores, -math.inf)
     while len(chosen) < SEEDS and (top := scores.max(initial=-math.inf)) > -math.inf:
         tied = (scores > -math.inf) & (rows.values + rows.errors >= top)
         best = np.where(tied, distance, math.inf).argmin()

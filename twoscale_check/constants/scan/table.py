@@ -140,6 +140,8 @@ class Sweep(NamedTuple):
     """Points, ever more remote, along which they rise."""
     searched: str
     objective: Objective
+    crucial: Array | None = None
+    """A point at which a failure cannot be passed over, since a guide was highest there."""
 
     @property
     def is_unbounded(self) -> bool:
