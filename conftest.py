@@ -67,8 +67,6 @@ class Project:
 @pytest.fixture
 def project(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.delitem(sys.modules, "conftest", raising=False)
     (tmp_path / "pytest.ini").touch()
     return Project(tmp_path, capsys)

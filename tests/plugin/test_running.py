@@ -127,10 +127,8 @@ def test_a_function_that_hangs_is_inconclusive(project, monkeypatch):
     assert "--twoscale-timeout" in result["reason"]
 
 
-@pytest.mark.parametrize(
-    "workers", [["-n", "2"], ["--dist=load", "--tx=2*popen//python=" + sys.executable]]
-)
-def test_xdist_gives_the_same_summary_and_files(project, workers):
+def test_xdist_gives_the_same_summary_and_files(project):
+    workers = ["--dist=load", f"--tx=2*popen//python={sys.executable}"]
     project.write("kernels.py", KERNELS)
     files = ["--twoscale-witnesses=scripts", "--twoscale-html=page.html", "-k", "not heavy"]
     spread = project.run(*CLAIMS, *files, *workers, isolated=True)

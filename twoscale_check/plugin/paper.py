@@ -2,6 +2,7 @@
 
 import pytest
 
+from ..report.table import PAPER
 from .items import Entry, file_items
 from .options import Options
 
@@ -19,4 +20,4 @@ class Paper:
         from ..theorems.catalogue import paper_checks
 
         entries = [Entry("", check.name, check.run) for check in paper_checks()]
-        items.extend(file_items(session, "paper", session.path / "paper", entries))
+        items.extend(file_items(session, PAPER, session.path / PAPER, entries))

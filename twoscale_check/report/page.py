@@ -8,7 +8,7 @@ from importlib.resources import files
 from ..search.result import Result
 from . import latex
 from .drawing import formula_image, plot_image
-from .table import CAVEAT, HEADINGS, cells, colour, status, tally
+from .table import CAVEAT, HEADINGS, cells, colour, split, status, tally
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
@@ -16,10 +16,13 @@ _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 def page(results: Mapping[str, Result], complete: bool) -> str:
     style = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
     warning = "" if complete else '<p class="red">The run stopped early, so checks are missing.</p>'
-    numbered = list(enumerate(results.items()))
-    # What does not apply has only a reason to give, and would bury the rest.
-    applied = [entry for entry in numbered if entry[1][1].verdict != "not_applicable"]
-    skipped = [(name, r.reason) for name, r in results.items() if r.verdict == "not_applicable"]
+    main, applied = split(results)
+    anchors = {name: f"check-{number}" for number, name in enumerate(results)}
+    theorems = (
+        _folded(f"Theorems for {escape(kernel)}: {tally(found)}", _table(found, anchors))
+        for kernel, found in applied.items()
+    )
+    in_order = [*main, *(name for found in applied.values() for name in found)]
     return f"""<!DOCTYPE html>
 <html lang="en">
 <head>
@@ -32,23 +35,26 @@ def page(results: Mapping[str, Result], complete: bool) -> str:
 <body>
 <h1>twoscale-check report</h1>
 {warning}
-<p class="tally">{tally(results) or "Nothing was checked"}. Here {CAVEAT}.</p>
-<table>
-<thead><tr>{"".join(f"<th>{heading}</th>" for heading in HEADINGS)}</tr></thead>
-<tbody>{"".join(_row(number, *entry) for number, entry in applied)}</tbody>
-</table>
-{_folded("Statements that do not apply", _definitions(skipped)) if skipped else ""}
-{"".join(_section(number, *entry) for number, entry in applied)}
+<p class="tally">{tally(main) or "No claims"}. Here {CAVEAT}.</p>
+{_table(main, anchors)}
+{"".join(theorems)}
+{"".join(_section(anchors[name], name, results[name]) for name in in_order)}
 </body>
 </html>
 """
 
 
-def _row(number: int, name: str, result: Result) -> str:
+def _table(results: Mapping[str, Result], anchors: Mapping[str, str]) -> str:
+    head = "".join(f"<th>{heading}</th>" for heading in HEADINGS)
+    body = "".join(_row(anchors[name], name, result) for name, result in results.items())
+    return f"<table><thead><tr>{head}</tr></thead>\n<tbody>{body}</tbody></table>"
+
+
+def _row(anchor: str, name: str, result: Result) -> str:
     _, _, *rest = cells(name, result)
     labelled = zip(HEADINGS[2:], rest, strict=True)
     others = "".join(f'<td data-label="{label}">{escape(text)}</td>' for label, text in labelled)
-    link = f'<a href="#check-{number}">{_breakable(name)}</a>'
+    link = f'<a href="#{anchor}">{_breakable(name)}</a>'
     return f"<tr><td>{link}</td><td>{_badge(result)}</td>{others}</tr>\n"
 
 
@@ -60,10 +66,10 @@ def _badge(result: Result) -> str:
     return f'<span class="badge {colour(result)}">{status(result)}</span>'
 
 
-def _section(number: int, name: str, result: Result) -> str:
+def _section(anchor: str, name: str, result: Result) -> str:
     parts = "\n".join(_parts(name, result))
     heading = f"<h2>{_breakable(name)} {_badge(result)}</h2>"
-    return f'<section id="check-{number}">\n{heading}\n{parts}\n</section>\n'
+    return f'<section id="{anchor}">\n{heading}\n{parts}\n</section>\n'
 
 
 def _parts(name: str, result: Result) -> Iterator[str]:

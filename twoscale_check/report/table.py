@@ -8,6 +8,8 @@ from ..search.result import Result
 
 HEADINGS = ("check", "verdict", "dim", "claimed", "found", "tightness", "note")
 NOTE_WIDTH = 90
+PAPER = "paper"
+"""Stands for a file name in the ids of the catalogue."""
 CAVEAT = "survived means that no counterexample was found; it is not a proof"
 
 
@@ -52,14 +54,41 @@ def tally(results: Mapping[str, Result]) -> str:
     return ", ".join(f"{count} {name}" for name, count in sorted(counts.items()))
 
 
+def split(results: Mapping[str, Result]) -> tuple[dict[str, Result], dict[str, dict[str, Result]]]:
+    """What the user asked for or must act on, and by kernel the theorems applied unasked."""
+    main: dict[str, Result] = {}
+    applied: dict[str, dict[str, Result]] = {}
+    for name, result in results.items():
+        if result.statement and not name.startswith(f"{PAPER}::") and colour(result) != "red":
+            applied.setdefault(name.rpartition("::")[0], {})[name] = result
+        else:
+            main[name] = result
+    return main, applied
+
+
+def _folded_cells(kernel: str, results: Mapping[str, Result]) -> tuple[str, ...]:
+    ratios = [result.tightness for result in results.values() if result.tightness is not None]
+    return (
+        f"{kernel}::*",
+        "theorems",
+        "",
+        "",
+        "",
+        _number(max(ratios, default=None)),
+        tally(results),
+    )
+
+
 def terminal_lines(results: Mapping[str, Result], verbose: bool) -> Iterator[tuple[str, str]]:
-    """Each line with its colour. Statements that do not apply are listed only when verbose."""
-    shown = {name: r for name, r in results.items() if verbose or r.verdict != "not_applicable"}
-    rows = [HEADINGS, *(cells(name, result) for name, result in shown.items())]
-    widths = [max(map(len, column)) if any(column[1:]) else 0 for column in zip(*rows, strict=True)]
-    for row, tint in zip(rows, ["bold", *map(colour, shown.values())], strict=True):
+    """Each line with its colour. Unless `verbose`, a kernel's theorems share one line."""
+    main, applied = (results, {}) if verbose else split(results)
+    rows = [(HEADINGS, "bold"), *((cells(name, r), colour(r)) for name, r in main.items())]
+    rows += [(_folded_cells(kernel, theorems), "") for kernel, theorems in applied.items()]
+    columns = zip(*(row for row, _ in rows), strict=True)
+    widths = [max(map(len, column)) if any(column[1:]) else 0 for column in columns]
+    for row, tint in rows:
         padded = (cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width)
         yield "  ".join(padded).rstrip(), tint
-    yield tally(results) + ("" if len(shown) == len(results) else " (-v lists them all)"), ""
+    yield "; ".join(filter(None, [tally(main), "-v lists the theorems" * bool(applied)])), ""
     if "survived" in map(status, results.values()):
         yield f"({CAVEAT})", ""

@@ -5,17 +5,21 @@ from functools import partial
 
 import numpy as np
 
+from ...arguments import Array
 from ...constants.spatial.splines import TensorSpline
 from ...constants.witness import Mapped, Packet, Ridge
 from ...functions.base import Function
 from ...functions.user import as_function
+from ...measures.gaussian import Gaussian
 from ...measures.measure import Measure
+from ..readable import nodes_of
 from .laws import LawProgram, panel_edges
 from .program import literal
 
 Writer = Callable[[LawProgram], str]
 """Adds a test function to a program, and returns its name."""
 VALUE_DIGITS, SLOPE_DIGITS = 12, 6
+PROBES = 8
 KNOTS_PER_PANEL = (1, 3, 9)
 
 
@@ -29,13 +33,36 @@ def writers(witness: Function, law: Measure) -> Iterator[Writer]:
         yield from (partial(_raised, witness, inner) for inner in writers(witness.inner, law))
     elif isinstance(witness, Ridge) and law.dim > 1:
         yield partial(_ridge, witness)
+    elif law.dim > 1 and np.ptp(slopes := _slopes(witness, law), axis=0).max() == 0:
+        yield partial(_linear, slopes[0])
     else:
-        yield partial(formula, witness)
+        yield partial(_formula, witness)
         if law.dim == 1:
             yield from (partial(_table, witness, law, count) for count in KNOTS_PER_PANEL)
 
 
-def formula(witness: Function, program: LawProgram) -> str:
+def _slopes(witness: Function, law: Measure) -> Array:
+    """At a few points: random ones for a Gaussian, whose dimension may be beyond any rule."""
+    if isinstance(law, Gaussian):
+        z = np.random.default_rng(0).standard_normal((PROBES, law.dim))
+        return witness.gradient(law.mean + z @ law.cholesky.T).value
+    points = nodes_of(law)[0]
+    return witness.gradient(points[:: len(points) // PROBES]).value
+
+
+def ridge_direction(witness: Function, law: Measure) -> Array | None:
+    """The one direction along which the witness varies under a Gaussian, if there is only one."""
+    if not isinstance(law, Gaussian) or law.dim == 1:
+        return None
+    _, sizes, directions = np.linalg.svd(_slopes(witness, law), full_matrices=False)
+    return directions[0] if sizes[1] <= 1e-12 * sizes[0] else None
+
+
+def _linear(slope: Array, program: LawProgram) -> str:
+    return program.step("f", f"lambda x: {program.define('SLOPE', literal(slope))} @ x")
+
+
+def _formula(witness: Function, program: LawProgram) -> str:
     if witness.dims == (1,):
         program.resolve(witness.breaks)
     return program.function("f", witness)
