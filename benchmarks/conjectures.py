@@ -33,7 +33,7 @@ class Stop(BaseException):
 def searched(inequality, seed, true):
     start = time.process_time()
     with using(Settings(seed=seed, certify=False)):
-        result = run_conjecture(inequality.form(true), inequality.strategies, polish=False)
+        result = run_conjecture(inequality.form(true), inequality.strategies, polish=0)
     return {
         "verdict": result.verdict,
         "seconds": time.process_time() - start,

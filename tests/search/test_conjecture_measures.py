@@ -26,7 +26,7 @@ def test_theorems_survive_a_short_search(name):
 @pytest.mark.parametrize("name", ["popoviciu", "nelson", "ula_step", "reverse_transport"])
 def test_twins_that_need_climbing_are_caught(name):
     twin = INEQUALITIES[name]
-    assert run(twin.form(true=False), twin.strategies, polish=False).verdict == "falsified"
+    assert run(twin.form(true=False), twin.strategies, polish=0).verdict == "falsified"
 
 
 def test_a_counterexample_is_certified_and_its_code_rebuilds_it():

@@ -121,6 +121,11 @@ def test_a_pass_says_how_close_it_came():
     assert max(result.plots[0].curves["closest so far"][1]) == pytest.approx(0.5)
 
 
+def test_a_pass_names_a_relation_that_was_always_vacuous():
+    result = run(lambda t: (exact(t) <= 1, exact(t) <= math.inf), t=UNIT)
+    assert result.details["never informative"] == "relation 2"
+
+
 def test_equality_cases_survive():
     assert run(lambda a, b: 2 * exact(a) * b <= a * a + b * b, a=UNIT, b=UNIT).tightness == 1
     identity = run(lambda t: ts.equal(np.sin(exact(t)) ** 2 + np.cos(t) ** 2, 1), t=UNIT)

@@ -111,12 +111,12 @@ def run_conjecture(
     key: str | None = None,
     pinned: Pinned = (),
     budget: float = 1.0,
-    polish: bool = True,
+    polish: float = 0.3,
 ) -> Result:
     """The verdict on a conjecture under the current settings.
 
-    Counterexamples are saved and replayed under `key`. Without `polish` the first confirmed one
-    is reported as it is.
+    Counterexamples are saved and replayed under `key`. `polish` is the share of a usual budget
+    that goes on making one worse. At 0 the first confirmed one is not simplified either.
     """
     _check(strategies, pinned, budget)
     settings = current_settings()
@@ -132,7 +132,7 @@ def run_conjecture(
         hunt.interruption = f"{error}, {remedy}"
     if hunt.found:
         if origin == "search" and polish:
-            improve(hunt, hunt.found, min(evaluations, EVALUATIONS[settings.effort]))
+            improve(hunt, hunt.found, polish * min(evaluations, EVALUATIONS[settings.effort]))
         simplest, worst = simplest_and_worst(hunt, hunt.found)
         if key and origin == "search":
             save(key, [simplest, worst])

@@ -16,16 +16,15 @@ from .shrink import clutter, shrink
 from .trials import Conjecture, Trial
 from .verdicts import ranked
 
-_WORSENING = 0.3
 _SHRINKING = 200
-"""A counterexample is made worse with a share of the budget, and simpler with a fixed number."""
+"""Evaluations for simplifying, whatever the budget."""
 _MAX_DENIALS = 5
 
 
 def improve(hunt: Hunt, found: Trial, evaluations: float) -> None:
     """Add worse and simpler violations to the hunt. Running out of time only cuts this short."""
     with suppress(OutOfTime):
-        search(hunt, _WORSENING * evaluations)
+        search(hunt, evaluations)
         shrink(hunt, simplest_and_worst(hunt, found)[0], _SHRINKING)
 
 

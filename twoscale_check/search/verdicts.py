@@ -15,9 +15,9 @@ from .shrink import clutter
 from .trials import Trial, closeness, is_informative
 
 _SAME_RATIO = 1e-9
-_FEW = 3
 _MAX_UNDECIDED = 0.25
-"""The share of random examples that may defeat the numerics before a pass means too little."""
+_FEW = 3
+"""A pass allows this share of the random examples, or this few, to defeat the numerics."""
 
 
 def nearest(relations: Sequence[Relation]) -> Relation:
@@ -63,6 +63,8 @@ def unfalsified(hunt: Hunt, result: Result) -> Result:
         trial, reason = doubt
         details = {**call_in_code(hunt.conjecture, trial), **result.details}
         return replace(result, verdict="inconclusive", reason=reason, details=details)
+    if unchecked := _never_informative(hunt):
+        result = replace(result, details={**result.details, "never informative": unchecked})
     owners = {r: trial for trial in hunt.trials for r in trial.relations if r.status == "holds"}
     record = nearest(list(owners))
     rivals = (r for r in owners if r is record or (is_informative(r) and _as_close(r, record)))
@@ -70,6 +72,13 @@ def unfalsified(hunt: Hunt, result: Result) -> Result:
     result = _reaching(hunt, result, owners[closest], closest)
     # A tie may land a rounding error above 1, where it would read as a violation.
     return replace(result, tightness=result.tightness and min(result.tightness, 1.0))
+
+
+def _never_informative(hunt: Hunt) -> str:
+    """One of several relations may always be vacuous, and the pass says nothing about it."""
+    numbered = [pair for trial in hunt.trials for pair in enumerate(trial.relations, 1)]
+    unchecked = {n for n, _ in numbered} - {n for n, r in numbered if is_informative(r)}
+    return ", ".join(f"relation {n}" for n in sorted(unchecked))
 
 
 def _as_close(a: Relation, b: Relation) -> bool:
