@@ -13,9 +13,9 @@ finite volumes. For small σ, first-order perturbation of ρ's best f gives
 
     gain = E[σ²f'² - a(σf'' - σ'f')²] / (β E f'²),
 
-which tends to 1 if σ is a multiple of f', and f' rises from 0 to 1 in a thin layer. So the theorem
-fails for every p > 1. `Layer` is that example in closed form. The last table has the library
-measure its constants and evaluate both sides, beside a check by SciPy that shares no code with it.
+which tends to 1 if σ is a multiple of f', and f' rises from 0 to 1 in a thin layer. That points to
+failure at every p > 1. `Layer` is the example in closed form, and the second table has its gain by
+SciPy. In the last, the library measures its constants and evaluates both sides, common part and all.
 """
 
 import math

@@ -35,7 +35,7 @@ REACH = 10.0
 CENTRES = numbers(-REACH, REACH)
 WIDTHS = scales(0.1, 10)
 SHARP_WIDTHS = scales(1e-3, 10)
-"""Only in one dimension does the quadrature learn, from `breaks`, where a narrow feature is."""
+"""For steps and corners in one dimension, where `breaks` tells the quadrature of them."""
 HEIGHTS = signed(scales(0.1, 10))
 TILTS = signed(scales(0.01, 10))
 MAX_CONDITION = 1000.0
@@ -47,14 +47,11 @@ def ridges(dim: int, profile: str, widths: SearchStrategy[float] = WIDTHS) -> Fo
     return built(partial(Ridge, profile), CENTRES, widths, directions(dim))
 
 
-def bumps(dim: int, widths: SearchStrategy[float] = WIDTHS) -> Formulas:
-    return built(Bump, vectors(dim, -REACH, REACH), widths)
-
-
 def bounded_shapes(dim: int, sharp: bool = False) -> list[Formulas]:
-    """Steps, bumps and waves."""
+    """Steps, bumps and waves. A bump is never sharp: inside f(2 * x) no rule would find it."""
     widths = SHARP_WIDTHS if sharp and dim == 1 else WIDTHS
-    return [ridges(dim, "tanh", widths), bumps(dim, widths), ridges(dim, "sin")]
+    bumps = built(Bump, vectors(dim, -REACH, REACH), WIDTHS)
+    return [ridges(dim, "tanh", widths), bumps, ridges(dim, "sin")]
 
 
 def lipschitz_shapes(dim: int, sharp: bool = False) -> list[Formulas]:

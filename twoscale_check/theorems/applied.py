@@ -7,6 +7,7 @@ import inspect
 import math
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial, wraps
 from typing import Any
@@ -14,9 +15,9 @@ from typing import Any
 import numpy as np
 
 from ..errors import DefinitionError, Inconclusive
-from ..evaluation import time_budget
+from ..evaluation import OutOfTime, time_budget, time_left
+from ..kernels.forms import gaussian_form
 from ..kernels.kernel import Kernel
-from ..kernels.transition import gaussian_form
 from ..search.conjecture import run_conjecture
 from ..search.faults import with_fault
 from ..search.result import Check, Result
@@ -27,6 +28,7 @@ from .statement import Statement
 
 SECONDS = {"quick": 4.0, "default": 8.0, "thorough": 200.0}
 """The processor time after which a kernel's remaining statements are left unchecked."""
+PATIENCE = 2.0
 MAX_DIM = 5
 POINTWISE_BUDGET = 0.012
 MIXING_BUDGET = 0.004
@@ -43,9 +45,17 @@ def kernel_checks(kernel: Kernel) -> Sequence[Check]:
     """One check for each statement that speaks of an arbitrary kernel."""
     application = _Application(kernel)
     statements = [statement for statement in STATEMENTS.values() if "kernel" in statement.over]
-    # Cheap statements have large budgets. They go first, in case the time runs out.
-    statements.sort(key=lambda statement: (_mixes(statement), -statement.budget))
+    statements.sort(key=_cost)
     return [Check(found.id, partial(application.check, found)) for found in statements]
+
+
+def _cost(statement: Statement) -> tuple[bool, bool, float, int]:
+    """Cheap statements go first, in case the time runs out. They have the larger budgets."""
+    return _is_chain(statement), _mixes(statement), -statement.budget, len(statement.constants)
+
+
+def _is_chain(statement: Statement) -> bool:
+    return "burn_in" in statement.over
 
 
 def _mixes(statement: Statement) -> bool:
@@ -62,8 +72,7 @@ class _Application:
         start, result = time.process_time(), Result("not_applicable")
         try:
             self._require_setting(statement)
-            with time_budget(self._allowance()):
-                result = self._verdict(statement)
+            result = self._in_time(statement)
         except (NotApplicable, DefinitionError) as obstacle:
             result = replace(result, reason=str(obstacle))
         except Exception as error:
@@ -80,22 +89,27 @@ class _Application:
             details={"place": statement.place, **result.details},
         )
 
-    def _allowance(self) -> float:
+    def _in_time(self, statement: Statement) -> Result:
+        """The allowance is processor time. The clock, which also counts waiting, gets more."""
         seconds = SECONDS[current_settings().effort]
-        if self.spent > seconds:
-            raise Inconclusive(
-                f"this kernel has used its {seconds:g} s for the paper's statements; "
-                "--twoscale-effort thorough allows more"
-            )
-        return 2 * seconds
+        if self.spent < seconds:
+            with time_budget(PATIENCE * seconds - self.spent), suppress(OutOfTime):
+                result = self._verdict(statement)
+                if result.verdict != "inconclusive" or time_left() > 0:
+                    return result
+        self.spent = math.inf
+        raise Inconclusive(
+            f"this kernel has used its {seconds:g} s for the paper's statements; "
+            "--twoscale-effort thorough allows more"
+        )
 
     def _require_setting(self, statement: Statement) -> None:
         """The hypotheses that can be read off the kernel, and the limits of the numerics."""
-        kernel, is_chain = self.kernel, "burn_in" in statement.over
+        kernel = self.kernel
         if kernel.y_dim != kernel.dim:
             raise NotApplicable("the paper takes x and y in the same space")
         (low, high), (y_low, y_high) = kernel.support.T, kernel.y_range.T
-        if is_chain and ((low < y_low) | (high > y_high)).any():
+        if _is_chain(statement) and ((low < y_low) | (high > y_high)).any():
             raise NotApplicable("the chain leaves y_range, outside which its constants are unknown")
         if "shift" in statement.over and np.isfinite(kernel.y_range).any():
             raise NotApplicable("its coupling moves y out of y_range")

@@ -11,7 +11,8 @@ import twoscale_strategies as tst
 
 from ..functions.phi import SQUARE, XLOGX, Phi, power_phi
 from ..kernels.kernel import Kernel
-from ..measures.combinations import convolve, product
+from ..measures.combinations import product
+from ..measures.convolution import convolve
 from ..measures.measure import Measure
 from ..quadrature.estimate import Estimate, Quantity, exact
 from ..quadrature.relation import Relation
@@ -146,7 +147,7 @@ def _exc_power(theorem: Theorem) -> Statement:
             f"{theorem.conclusion('ΦSI')} under Exc₁(L̄), and 1/(2 − p) times that under Exc(L̄)",
             FLAW,
             f"{SWELLING_CASE}, but at p = 1.999 need 1.326 > {theorem.formula(1, 1, 0.25):.4g}. "
-            "The mixture has counterexamples for every p > 1: see benchmarks/open_question.py.",
+            "The mixture has counterexamples down to p = 1.003: see benchmarks/open_question.py.",
         ),
         pinned=[dict(kernel=SWELLING, rho=NORMAL, phi=power_phi(1.999), psi=tst.Exp(8 * IDENTITY))],
         over=dict(
