@@ -78,7 +78,7 @@ def survey(
 
 def _find_any_mass(samples: Samples) -> None:
     """Search ever more densely for a support that the first probes missed."""
-    for per_decade in (200, 5_000):
+    for per_decade in (200, 5_000) if samples.potential.batched else (40, 300):
         if np.isfinite(samples.v).any():
             return
         distance = np.geomspace(1e-6, 1e8, 14 * per_decade)
