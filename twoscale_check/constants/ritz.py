@@ -19,6 +19,7 @@ from .spatial.trial import dual_root
 
 NEGLIGIBLE_WEIGHT = 1e-11
 _STEPS = 15
+_CONVERGED = 1e-4
 
 
 class Dual(NamedTuple):
@@ -77,14 +78,15 @@ def cloud_dual(points: Array, weights: Array, velocity: Array, metric: Array | N
 
 
 def _dual(cloud: Cloud, loads: Callable[[Span], Array]) -> Dual:
-    """Beyond three dimensions, a first solution shows the directions for a second."""
-    leading = cloud.whitener[:, :1]
-    for _ in range(1 if cloud.rank <= 3 else 2):
-        features, coarse = cloud.features(leading, _STEPS)
-        span = Span(cloud, features)
-        load = loads(span)
-        fine, rough = span.expand.T @ load, span.leading(coarse).T @ load
-        if cloud.rank > 3 and fine.any():
-            strongest = np.linalg.svd(fine, full_matrices=False)[0][:, 0]
-            leading = cloud.main_directions([span.function(strongest)])
-    return Dual(fine.T @ fine, rough.T @ rough, lambda u: span.function(fine @ u))
+    """Unless a first solution has converged, it shows the directions and places for a second."""
+    features, coarse = cloud.features(cloud.whitener[:, :1], _STEPS)
+    first = Span(cloud, features)
+    load = loads(first)
+    fine, rough = first.expand.T @ load, first.leading(coarse).T @ load
+    if np.vdot(fine, fine) <= (1 + _CONVERGED) * np.vdot(rough, rough):
+        return Dual(fine.T @ fine, rough.T @ rough, lambda u: first.function(fine @ u))
+    leader = first.function(np.linalg.svd(fine, full_matrices=False)[0][:, 0])
+    leading, busy = cloud.main_directions([leader]), cloud.energy_of(leader)
+    second = Span(cloud, cloud.features(leading, 3 * _STEPS, busy)[0])
+    finer = second.expand.T @ loads(second)
+    return Dual(finer.T @ finer, fine.T @ fine, lambda u: second.function(finer @ u))

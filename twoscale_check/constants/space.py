@@ -1,8 +1,7 @@
 """Sharp constants of measures in two dimensions and more, and of pushforwards of noise."""
 
 import math
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -13,12 +12,12 @@ from ..measures.combinations import Product
 from ..measures.measure import Measure
 from ..quadrature.estimate import Estimate
 from ..quadrature.peaks import directions
-from ..quadrature.space import MAX_MESHED_DIM, Sampled, Space
+from ..quadrature.space import MAX_MESHED_DIM, Meshed, Sampled, Space
 from .ascent import PowerLink
 from .constant import Constant
 from .evidence import Evidence, strongest
 from .sobolev import end_powers, exact_power
-from .spatial.bulk import Bulk, Found
+from .spatial.bulk import Bulk, Found, any_phi
 from .spatial.knots import first_knots
 from .spatial.lattice import DEGREES, Lattice
 from .spatial.pursuit import Pursuit, Source
@@ -27,6 +26,11 @@ from .spatial.trial import dual_root
 from .spatial.valleys import RADII, Valley, limit_of, secant_ratio
 
 MeasureSolver = Callable[[Measure, Phi, str, Array | None], Constant]
+
+_MOST_ELONGATED = 3e3
+"""Past this ratio of widths, the energy of splines along the mass is lost in rounding."""
+_ACCEPTED = 1.03
+"""A result that may be further than this factor from the truth gets a second opinion."""
 
 
 def space_constant(
@@ -62,14 +66,27 @@ class _Search:
         region = None if self.transform else measure.region
         self.region = region if isinstance(region, Space) else None
 
-    @cached_property
-    def bulk(self) -> Bulk:
+    def _bulks(self) -> Iterator[Bulk]:
+        """Splines suit barriers and edges. Smooth features suit what is too thin for a grid."""
         measure, region = self.measure, self.region
-        if region is None or isinstance(region, Sampled):
-            return Bulk(Pursuit.begin(Source(measure, self.root, region)), region and region.peaks)
-        order = DEGREES[measure.dim] + 3
-        first = Lattice(measure, region.peaks, self.root, *first_knots(region), order)
-        return Bulk(first, region.peaks)
+        if isinstance(region, Meshed):
+            frame, edges = first_knots(region)
+            if np.linalg.cond(np.linalg.solve(self.root, frame.axes)) < _MOST_ELONGATED:
+                order = DEGREES[measure.dim] + 3
+                yield Bulk(
+                    Lattice(measure, region.peaks, self.root, frame, edges, order), region.peaks
+                )
+        source = Source(measure, self.root, region if isinstance(region, Sampled) else None)
+        yield Bulk(Pursuit.begin(source), region and region.peaks)
+
+    def _in_bulk(self, power: float, limit: float) -> tuple[Evidence, Found]:
+        results = []
+        for bulk in self._bulks():
+            results.append(bulk.poincare(limit) if power == 2 else bulk.power(power, limit))
+            estimate = results[-1][0].estimate
+            if not estimate.doubt and estimate.upper <= max(_ACCEPTED * estimate.value, limit):
+                break
+        return max(results, key=lambda result: result[0].lower)
 
     def constant(self, phi: Phi, kind: str) -> Constant:
         power = phi.power or exact_power(phi)
@@ -96,8 +113,7 @@ class _Search:
         limit = valley.limit if valley else self._noise_limit(power)
         if valley and limit.value == math.inf and (far := valley.evidence(0.0)) and far.lower:
             return far, None, valley
-        search = self.bulk.poincare if power == 2 else lambda at: self.bulk.power(power, at)
-        best, found = search(limit.value)
+        best, found = self._in_bulk(power, limit.value)
         if limit.value > best.estimate.value:
             error = max(limit.error, best.estimate.upper - limit.value)
             best = best._replace(estimate=Estimate(limit.value, error))
@@ -106,8 +122,8 @@ class _Search:
     def _any_phi(self, phi: Phi) -> Evidence:
         """Towards an end of its domain Φ is like a power of t, whose constant it then reaches."""
         solved = [self._power(power) for power in {2.0, *end_powers(phi)}]
-        shapes = [found for _, found, _ in solved if found] or [self.bulk.poincare(math.inf)[1]]
-        best = strongest(*(self.bulk.any_phi(phi, shape) for shape in shapes))
+        shapes = [found for _, found, _ in solved if found] or [self._in_bulk(2.0, math.inf)[1]]
+        best = strongest(*(any_phi(phi, shape) for shape in shapes))
         return best._replace(estimate=strongest(best, *(e for e, _, _ in solved)).estimate)
 
     def _noise_limit(self, power: float) -> Estimate:
@@ -128,7 +144,6 @@ class _Search:
         estimate, lower = evidence.estimate, evidence.lower
         value = max(estimate.value, lower)
         meshed = (self.transform or self.measure.potential).dims[0] <= MAX_MESHED_DIM
-        basis = "adaptive splines" if self.region and meshed else "functions of the slow directions"
         return Constant(
             value,
             estimate.error,
@@ -139,7 +154,7 @@ class _Search:
             subject=self.measure,
             witness=evidence.witness,
             confirm=evidence.sides,
-            searched=f"{basis} where the mass is, and the slowest tail",
+            searched="smooth functions where the mass is, and packets along the slowest tail",
             escalate=escalate,
             resolution=None if meshed or not 0 < value < math.inf else 1 - lower / value,
         )

@@ -20,6 +20,7 @@ _WEIGHTS = _TO_SERIES[0]
 _PROBES = np.concatenate([_TO_SERIES[-4:] / 2, np.eye(ORDER)[[0, -1]]])
 """Half the sum of the last four coefficients bounds the error at a kink anywhere in a cell.
 The other two rows read the values on the faces."""
+_UNCANCELLED = 0.25
 _STEEP = 16.0
 """A crest whose neighbour lies this far below, in logarithm, may be far higher between nodes."""
 
@@ -110,10 +111,12 @@ def _probe(values: Array, axis: int, dim: int) -> Array:
     """The sizes of the probes along one axis, averaged over the others: shape (k, c, probes)."""
     cells, across = values.shape[:2], unit_rule(dim - 1)[1]
     if axis == dim - 1:
-        along = values.reshape(-1, ORDER) @ _PROBES.T
-        return np.asarray(across @ np.abs(along).reshape(*cells, len(across), -1))
-    along = np.abs(_PROBES @ values.reshape(*cells, ORDER**axis, ORDER, -1))
-    return np.asarray(along.swapaxes(2, 3).reshape(*cells, len(_PROBES), -1) @ across)
+        along = (values.reshape(-1, ORDER) @ _PROBES.T).reshape(*cells, len(across), -1)
+        along = along.swapaxes(2, 3)
+    else:
+        along = (_PROBES @ _lines(values, axis)).swapaxes(2, 3).reshape(*cells, len(_PROBES), -1)
+    # Errors add up along a kink that is parallel to an axis, and mostly cancel along any other.
+    return np.asarray(np.maximum(np.abs(along @ across), _UNCANCELLED * (np.abs(along) @ across)))
 
 
 def _lines(values: Array, axis: int) -> Array:

@@ -95,27 +95,3 @@ def whitening_frame(mean: Array, cov: Array, support: Array, tolerated: float) -
     centre = np.where(aligned & (np.abs(mean) < spread), 0.0, mean)
     walls = (support - centre[:, None]) / spread[:, None]
     return Frame(centre, axes, np.where(aligned[:, None], walls, [-np.inf, np.inf]))
-
-
-@dataclass(frozen=True, eq=False)
-class Chart:
-    """Maps all of space onto a box: by the normal law between two walls, by exp from one."""
-
-    support: Array
-
-    def points(self, u: Array) -> tuple[Array, Array]:
-        """The images of u, and the logarithm of the derivative in each coordinate."""
-        points, log_slopes = u.copy(), np.zeros_like(u)
-        for axis in np.flatnonzero(np.isfinite(self.support).any(axis=1)):
-            (low, high), t = self.support[axis], u[:, axis]
-            if np.isfinite(high - low):
-                from scipy.special import ndtr
-
-                gap = (high - low) * ndtr(-np.abs(t))
-                points[:, axis] = np.where(t < 0, low + gap, high - gap)
-                log_slopes[:, axis] = np.log((high - low) / np.sqrt(2 * np.pi)) - t**2 / 2
-            else:
-                gap = np.exp(np.minimum(t, 300.0))
-                points[:, axis] = low + gap if np.isfinite(low) else high - gap
-                log_slopes[:, axis] = np.minimum(t, 300.0)
-        return points, log_slopes

@@ -7,8 +7,8 @@ import numpy as np
 from ..arguments import Array
 from ..errors import DefinitionError
 from ..functions.base import Function
+from .chart import Chart, charted
 from .descent import RUNAWAY, Energy, Peaks, descend
-from .frame import Chart
 
 _FIRST_RADII = np.geomspace(1e-6, 1e8, 29)
 _FINE_RADII = np.geomspace(1e-6, 1e8, 400)
@@ -24,7 +24,7 @@ MAX_PEAKS = 48
 
 def find_peaks(potential: Function, chart: Chart) -> Peaks:
     """The modes in the chart's coordinates, heaviest first."""
-    energy = charted_energy(potential, chart)
+    energy = charted(potential.values, chart)
     peaks = _heaviest(descend(energy, _first_starts(potential, chart)))
     for sweep in range(_SWEEPS):
         _require_decay(energy, peaks)
@@ -35,20 +35,6 @@ def find_peaks(potential: Function, chart: Chart) -> Peaks:
             break
     _require_decay(energy, peaks)
     return peaks
-
-
-def charted_energy(potential: Function, chart: Chart) -> Energy:
-    bounded = np.isfinite(chart.support).any()
-
-    def energy(u: Array) -> Array:
-        if bounded:
-            points, log_slopes = chart.points(u)
-            values = potential.values(points) - log_slopes.sum(axis=1)
-        else:
-            values = potential.values(u)
-        return np.where(np.isfinite(values), values, np.inf)
-
-    return energy
 
 
 @cache
@@ -66,7 +52,7 @@ def directions(dim: int, count: int, seed: int = 0) -> Array:
 
 def _first_starts(potential: Function, chart: Chart) -> Peaks:
     """The lowest point on each of a few rays from the origin."""
-    dim, energy = len(chart.support), charted_energy(potential, chart)
+    dim, energy = len(chart.support), charted(potential.values, chart)
     for rays, radii in ((4, _FIRST_RADII), (10 * _RAYS, _FINE_RADII)):
         points = directions(dim, rays)[:, None] * radii[:, None]
         heights = energy(points.reshape(-1, dim)).reshape(points.shape[:2])

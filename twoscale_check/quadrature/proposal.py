@@ -1,7 +1,6 @@
 """A mixture to draw from, and its fit to a density that is known up to a constant."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from ..arguments import Array
 from ..evaluation import check_time
-from .descent import Peaks
+from .descent import Energy, Peaks
 from .frame import Rule
 
 _BITS = 30
@@ -92,7 +91,7 @@ class Proposal:
     def draw(self, count: int, random: np.random.Generator) -> tuple[Array, Array]:
         """About `count` points, and the logarithms of their weights for Lebesgue measure."""
         dim, parts = self.means.shape[1], []
-        counts = np.maximum(np.round(self.shares * _SLOTS), 1).astype(int) * (count // _SLOTS)
+        counts = self._counts(count)
         for size, mean, root, heavy in zip(counts, self.means, self.roots, self.heavy, strict=True):
             z = normal_points(dim + heavy, size, random)
             if heavy:
@@ -101,7 +100,15 @@ class Proposal:
                 z = z[:, :-1] / np.sqrt(-log_ndtr(z[:, -1:]))
             parts.append(z @ root.T + mean)
         points = np.concatenate(parts)
-        return points, -log_sum(self.log_parts(points) + np.log(counts)[:, None])
+        return points, -self.log_rate(points, count)
+
+    def _counts(self, count: int) -> Array:
+        slots = np.maximum(np.round(self.shares * _SLOTS), 1).astype(int)
+        return np.asarray(slots * (count // _SLOTS))
+
+    def log_rate(self, points: Array, count: int) -> Array:
+        """The logarithm of the expected number of draws per unit volume."""
+        return log_sum(self.log_parts(points) + np.log(self._counts(count))[:, None])
 
     @cached_property
     def _whiteners(self) -> tuple[Array, Array]:
@@ -141,7 +148,7 @@ def laplace(peaks: Peaks) -> Proposal:
 
 
 def fitted(
-    log_target: Callable[[Array], Array],
+    energy: Energy,
     start: Proposal,
     random: np.random.Generator,
     rounds: int = 30,
@@ -151,7 +158,7 @@ def fitted(
     for _ in range(rounds):
         check_time()
         points, log_weights = current.guarded(0.1).draw(_FIT_POINTS, random)
-        logs = log_weights + log_target(points)
+        logs = log_weights - energy(points)
         finite = np.isfinite(logs)
         if finite.sum() < 10 * points.shape[1]:
             current = Proposal.normal(current.shares, current.means, current.roots / 2)

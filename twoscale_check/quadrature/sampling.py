@@ -15,6 +15,8 @@ from .region import Integral, Integrand
 Replicate = tuple[Array, Array]
 """Points, and the logarithms of their weights for Lebesgue measure."""
 
+FIT, RULE, INTEGRATE = range(3)
+"""Purposes, each with its own random numbers: nothing is judged on the points it was fitted to."""
 REPLICATES = 32
 STANDARD_ERRORS = 8.7
 """Student's t with 31 degrees of freedom is this far from 0 with probability under 1e-9."""
@@ -34,7 +36,8 @@ def stream(purpose: int) -> np.random.Generator:
 
 
 def replicate_size(dim: int) -> int:
-    return 2 ** int(np.clip(math.log2(2**17 / dim), 7, 12))
+    doublings = 2 if current_settings().effort == "thorough" else 0
+    return int(2 ** (int(np.clip(math.log2(2**17 / dim), 7, 12)) + doublings))
 
 
 def sampled_integrals(integrand: Integrand, replicates: Iterable[Replicate]) -> list[Integral]:

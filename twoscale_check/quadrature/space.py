@@ -1,7 +1,8 @@
 """Regions in two dimensions and more: meshed up to three, and sampled beyond."""
 
 import math
-from collections.abc import Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -12,15 +13,17 @@ from ..evaluation import is_independent, per_evaluation
 from ..functions.base import Function
 from .boxes import Boxes, tiled
 from .cells import nodes_in, unit_rule
+from .chart import Chart
 from .cubature import Cubature, Goal
 from .descent import Energy, Peaks
 from .estimate import Estimate
-from .frame import Chart, Frame, Rule, inside, whitening_frame
+from .frame import Frame, Rule, inside, whitening_frame
 from .intervals import EPSILON
-from .peaks import charted_energy, find_peaks, not_normalisable
-from .proposal import Proposal, fitted, laplace
+from .peaks import find_peaks, not_normalisable
+from .proposal import laplace
 from .region import Integral, Integrand, Region, Terms
-from .sampling import REPLICATES, Replicate, replicate_size, sampled_integrals, stream
+from .sampler import Sampler, fitted_sampler, replicates
+from .sampling import INTEGRATE, REPLICATES, RULE, Replicate, sampled_integrals
 
 MAX_MESHED_DIM = 3
 _CORE_EDGES = {
@@ -34,11 +37,7 @@ _CORRELATION = 0.4
 _ROUGH = {1e5: 1e-2, 3e5: 0.1}
 _BULK = 12.0
 """The bulk is where the density is above exp(-this) of its level at a typical point."""
-_GUARD = 1 / 8
-_LIGHT = 4.0
-_FOCUS_ROUNDS = 8
 _RULE_REPLICATES = 8
-_FIT, _RULE, _INTEGRATE = range(3)
 
 
 def locate_in_space(potential: Function, support: Array) -> "Space":
@@ -51,12 +50,7 @@ def locate_in_space(potential: Function, support: Array) -> "Space":
         peaks = Peaks(points, shapes, charted.heights + log_slopes.sum(axis=1))
         if len(support) <= MAX_MESHED_DIM:
             return _meshed(potential, support, peaks)
-        energy = charted_energy(potential, chart)
-        proposal = fitted(lambda u: -energy(u), laplace(charted), stream(_FIT))
-        # The fit forgets a light well, which can still decide a constant or a divergence.
-        if (light := charted.log_masses < charted.log_masses[0] - _LIGHT).any():
-            proposal = proposal.joined(laplace(charted.take(light)), _GUARD)
-        space = Sampled(potential.values, chart, peaks, proposal.guarded(_GUARD).turned())
+        space = Sampled(potential.values, peaks, fitted_sampler(potential.values, chart, charted))
         space.log_normaliser = _log_mass(space.integrate(_density(potential.values)))
         return space
 
@@ -77,12 +71,12 @@ def gaussian_region(mean: Array, cholesky: Array) -> "Space":
         frame = whitening_frame(mean, cholesky @ cholesky.T, support, _CORRELATION)
         space = Meshed(energy, support, peaks, frame, _core(frame))
     else:
-        space = Sampled(energy, Chart(support), peaks, laplace(peaks))
+        space = Sampled(energy, peaks, Sampler(Chart(support), laplace(peaks)))
     space.log_normaliser = Estimate(0.0, EPSILON * (dim + abs(height)))
     return space
 
 
-class Space:
+class Space(ABC):
     """What both kinds of region know about their density."""
 
     log_normaliser: Estimate
@@ -90,14 +84,15 @@ class Space:
     peaks: Peaks
     energy: Energy
 
+    @abstractmethod
     def integrate(
         self, integrand: Integrand, *, others: Sequence[Region] = (), breaks: Sequence[float] = ()
     ) -> list[Integral]:
-        raise NotImplementedError
+        """As in `Region`."""
 
+    @abstractmethod
     def nodes(self) -> Replicate:
         """Points that resolve the density, and the logarithms of their Lebesgue weights."""
-        raise NotImplementedError
 
     @per_evaluation
     def _weighed(self) -> tuple[Rule, Rule]:
@@ -149,66 +144,42 @@ class Meshed(Space):
 
     def nodes(self) -> Replicate:
         low, high = self.boxes
-        weights = np.outer((high - low).prod(axis=1), unit_rule(len(self.support))[1])
-        return self.frame.points(nodes_in(low, high)), np.log(
-            weights.ravel()
-        ) + self.frame.log_volume
+        weights = np.outer((high - low).prod(axis=1), unit_rule(len(self.support))[1]).ravel()
+        return self.frame.points(nodes_in(low, high)), np.log(weights) + self.frame.log_volume
 
 
 class Sampled(Space):
-    """A proposal in the coordinates of a chart, from which each integral draws."""
+    """A sampler that fits the density, from which each integral draws."""
 
-    def __init__(self, energy: Energy, chart: Chart, peaks: Peaks, proposal: Proposal) -> None:
-        self.energy, self.support, self.peaks = energy, chart.support, peaks
-        self.chart, self.proposal = chart, proposal
+    def __init__(self, energy: Energy, peaks: Peaks, sampler: Sampler) -> None:
+        self.energy, self.support, self.peaks = energy, sampler.chart.support, peaks
+        self.sampler = sampler
 
     def integrate(
         self, integrand: Integrand, *, others: Sequence[Region] = (), breaks: Sequence[float] = ()
     ) -> list[Integral]:
-        alike = [
-            other.proposal
-            for other in others
-            if isinstance(other, Sampled) and np.array_equal(other.support, self.support)
-        ]
-        proposal = self.proposal
-        for count, other in enumerate(alike, start=2):
-            proposal = proposal.joined(other, 1 / count)
-        if alike:
-            return sampled_integrals(integrand, self._draws(proposal, REPLICATES, _INTEGRATE))
-        return sampled_integrals(integrand, self._replicates)
+        samplers = [other.sampler for other in others if isinstance(other, Sampled)]
+        if not samplers:
+            return sampled_integrals(integrand, self._replicates)
+        pooled = replicates([self.sampler, *samplers], REPLICATES, INTEGRATE)
+        masked = ((x, np.where(inside(x, self.support), logs, -np.inf)) for x, logs in pooled)
+        return sampled_integrals(integrand, masked)
 
     def focused(self, emphasis: Energy, covectors: Array) -> "Sampled":
-        """With half of its points where `emphasis` times the density is large, and most even
-        along the columns of `covectors`."""
-
-        def log_target(u: Array) -> Array:
-            points, log_slopes = self.chart.points(u)
-            return np.asarray(
-                np.log(emphasis(points)) - self.energy(points) + log_slopes.sum(axis=1)
-            )
-
+        """Suited to integrands like `emphasis` that vary along the columns of `covectors`."""
         with np.errstate(all="ignore"):
-            focus = fitted(
-                log_target, self.proposal.normal_parts(), stream(_FIT), rounds=_FOCUS_ROUNDS
+            sampler = self.sampler.focused(
+                lambda x: self.energy(x) - np.log(emphasis(x)), covectors
             )
-        slopes = np.exp(self.chart.points(focus.means[:1])[1])
-        proposal = self.proposal.joined(focus, 1 / 2).turned(slopes.T * covectors)
-        return Sampled(self.energy, self.chart, self.peaks, proposal)
+        return Sampled(self.energy, self.peaks, sampler)
 
     @per_evaluation
     def _replicates(self) -> list[Replicate]:
-        return list(self._draws(self.proposal, REPLICATES, _INTEGRATE))
+        return list(replicates([self.sampler], REPLICATES, INTEGRATE))
 
     def nodes(self) -> Replicate:
-        points, log_weights = zip(*self._draws(self.proposal, _RULE_REPLICATES, _RULE), strict=True)
+        points, log_weights = zip(*replicates([self.sampler], _RULE_REPLICATES, RULE), strict=True)
         return np.concatenate(points), np.concatenate(log_weights) - math.log(_RULE_REPLICATES)
-
-    def _draws(self, proposal: Proposal, count: int, purpose: int) -> Iterator[Replicate]:
-        random = stream(purpose)
-        for _ in range(count):
-            u, log_weights = proposal.draw(replicate_size(len(self.support)), random)
-            points, log_slopes = self.chart.points(u)
-            yield points, log_weights + log_slopes.sum(axis=1)
 
 
 def _density(energy: Energy) -> Integrand:

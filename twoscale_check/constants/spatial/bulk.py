@@ -25,6 +25,8 @@ _ALIASED = 1e-3
 """A witness that loses this share on another rule was fitted to the gaps in its own."""
 _SAFETY = 3.0
 """Where convergence is slow, as at a jump, a shortfall is underestimated."""
+_FALLING = 0.9
+"""More test functions cannot lower the ratio, unless the rule is too coarse."""
 _WELLS = 6
 
 
@@ -57,13 +59,6 @@ class Bulk:
         error = max(estimate.error, top.ascent.ratio * (1 + top.shortfall) - estimate.value)
         return evidence._replace(estimate=Estimate(estimate.value, error, estimate.doubt)), found
 
-    def any_phi(self, phi: Phi, shape: Found) -> Evidence:
-        """Starting from the best function for a power of t. The witness is ψ."""
-        link = TabulatedLink(phi)
-        climb = partial(_climbed, link, lambda trial: placements(trial.basis, link, shape.ascent.z))
-        evidence = _evidence(Found(shape.trial, climb(shape.trial, None), 0.0), link, phi)
-        return evidence._replace(witness=link.test_function(evidence.witness))
-
     def _starts(self, link: Link, trial: Trial) -> Iterator[Ascent]:
         """Ripples, exponential tilts of the slowest mode, and a bump on each well."""
         variance, z = trial.top
@@ -79,6 +74,14 @@ class Bulk:
             shapes += [1.0 * (nearest == well) for well in range(len(distances))[::-1][:_WELLS]]
         for shape in shapes:
             yield ratio_at(trial.basis, link, *trial.fit(shape))
+
+
+def any_phi(phi: Phi, shape: Found) -> Evidence:
+    """Starting from the best function for a power of t. The witness is ψ."""
+    link = TabulatedLink(phi)
+    climb = partial(_climbed, link, lambda trial: placements(trial.basis, link, shape.ascent.z))
+    evidence = _evidence(Found(shape.trial, climb(shape.trial, None), 0.0), link, phi)
+    return evidence._replace(witness=link.test_function(evidence.witness))
 
 
 Search = Callable[[Trial, Found | None], Ascent]
@@ -138,7 +141,8 @@ def _refined(trial: Trial | None, search: Search, link: Link | None, limit: floa
         history.append(Found(trial, ascent, shortfall))
         # Towards a supremum that lies in the tails, the ratio would creep up for ever.
         creeping = ascent.ratio * (1 + (3 if len(history) < 4 else 0) * shortfall) < limit
-        trial = None if creeping and len(history) > 1 else better
+        falling = len(history) > 1 and ascent.ratio < history[-2].ascent.ratio * _FALLING
+        trial = None if falling or (creeping and len(history) > 1) else better
     return history
 
 
@@ -149,7 +153,7 @@ def _verified(
     history = _refined(trial, search, link, limit)
     found = history[-1]
     evidence = _evidence(found, link, phi)
-    if _loss(found, evidence) > _ALIASED and found.ascent.ratio > limit:
+    if _loss(found, evidence) > _ALIASED and max(one.ascent.ratio for one in history) > limit:
         if steadier := trial.steadier():
             return _verified(steadier, search, link, phi, limit)
         evidence = strongest(evidence, *(_evidence(one, link, phi) for one in history[:-1]))

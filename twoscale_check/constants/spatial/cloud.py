@@ -11,6 +11,7 @@ import numpy as np
 from ...arguments import Array
 from ...quadrature.frame import Rule
 from .features import Atom, Expansion, Features, Product
+from .trial import squared_lengths
 
 _POLYNOMIALS = {1: (1, 10), 2: (2, 8), 3: (3, 5)}
 """By dimension: in how many directions, and to what degree."""
@@ -18,7 +19,6 @@ _FEW_POLYNOMIALS = (3, 3)
 _TURNS = 20
 """Towards how many other directions the main one may turn."""
 _SIDE_STEPS = 7
-_TAIL = 1e-3
 _RANK = 1e-11
 
 
@@ -28,9 +28,11 @@ class Cloud:
     They are ordered from the widest under the metric, and leave out directions with no spread.
     """
 
-    def __init__(self, rule: Rule, root: Array, wells: Array | None = None) -> None:
-        """Steps are spread over the bulk of the rule, and reach all the points `wells`."""
-        self.rule, self.root = rule, root
+    def __init__(
+        self, rule: Rule, root: Array, wells: Array | None = None, tail: float = 1e-3
+    ) -> None:
+        """Steps are spread over all but a `tail` of the rule, and reach all the points `wells`."""
+        self.rule, self.root, self._tail = rule, root, tail
         self.mean, cov = rule.moments()
         varying = np.diag(cov) > (1e-14 * self.mean) ** 2
         spread = np.where(varying, np.sqrt(np.diag(cov)), np.inf)
@@ -50,8 +52,9 @@ class Cloud:
     def steps(
         self, direction: Array, index: int, count: int, busy: Rule | None = None
     ) -> list[Atom]:
-        """Smooth steps over the range of one direction, half of them where `busy` is heavy."""
-        ends = _quantiles(self.z @ direction, self.rule.weights, np.array([_TAIL, 1 - _TAIL]))
+        """Smooth steps over the range of one direction, half where `busy` is heavy."""
+        along = self.z @ direction
+        ends = _quantiles(along, self.rule.weights, np.array([self._tail, 1 - self._tail]))
         ends = np.append(self.wells @ direction, ends)
         shifts = np.linspace(ends.min(), ends.max(), count)
         if busy is not None:
@@ -59,7 +62,12 @@ class Cloud:
             crowded = _quantiles(t, busy.weights, (np.arange(count) + 0.5) / count)
             merged = np.sort(np.append(shifts, np.clip(crowded, shifts[0], shifts[-1])))
             shifts = np.interp(np.linspace(0, 1, count), np.linspace(0, 1, 2 * count), merged)
-        widths = 1.3 * np.maximum(np.gradient(shifts), 1e-4)
+        # A step that fitted between two nodes would seem to cost nothing.
+        nodes = np.sort(along)
+        gaps = np.diff(nodes)[
+            np.searchsorted(nodes[1:-1], np.linspace(shifts - 0.1, shifts + 0.1, 9))
+        ]
+        widths = np.maximum(1.3 * np.gradient(shifts), 2 * gaps.max(axis=0) + 1e-4)
         return [Atom(index, 1, shift, width) for shift, width in zip(shifts, widths, strict=True)]
 
     def features(
@@ -93,6 +101,11 @@ class Cloud:
         return Span(self, Features(self.mean, covector, [(atom,) for atom in atoms])).eigenpairs[0][
             0
         ]
+
+    def energy_of(self, function: Expansion) -> Rule:
+        """The points, weighted by the energy that the function has there."""
+        points, weights = self.rule
+        return Rule(points, weights * squared_lengths(function.jet(points)[1], self.root))
 
     def main_directions(self, functions: list[Expansion]) -> Array:
         """Covectors along which these functions vary most, the first function counting most."""

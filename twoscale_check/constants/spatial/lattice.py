@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property, reduce
 
 import numpy as np
+from scipy.ndimage import binary_dilation
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from ...arguments import Array
@@ -32,6 +33,8 @@ _GOALS: dict[int, Goal] = {
     2: {1e5: 1e-6, 4e5: 1e-4, 1.5e6: 1e-3},
     3: {2e6: 2e-6, 4e6: 1e-4, 6e6: 1e-2},
 }
+_CUT_TOLERANCE = 2e-4
+"""An edge of the support that crosses the elements blurs the rule by about this much."""
 _RIVAL = 0.5
 _CRUDE = 0.3
 
@@ -106,7 +109,10 @@ class Lattice:
             return None
         step = TensorSpline(self.frame, self.axes, self.stiffness.step(coefficients))
         energy = self.mass.ravel() @ squared_lengths(step.on_grids(self.nodes)[1], self.root)
-        return np.asarray(step.coefficients / math.sqrt(max(energy, 1e-280)))
+        unit = step.coefficients / math.sqrt(max(energy, 1e-280))
+        # Rounding also grows with the ratio of the widths, where no step would do.
+        gain = self._load(unit) @ self._at_nodes(unit) / self._eigenpairs[0][0]
+        return np.asarray(unit) if gain > 1 else None
 
     def _expand(self, z: Array) -> Array:
         return self.stiffness.expand(z) if self._step is None else z[0] * self._step
@@ -162,6 +168,8 @@ class Lattice:
     def review(self, found: Ascent, load: Array | None) -> Verdict:
         linear = load is None
         tolerance = _TOLERANCES[self.measure.dim] if linear else _ASCENT_TOLERANCE
+        if self._is_cut():
+            tolerance = _CUT_TOLERANCE
         errors = self._errors(found.z, load)
         shortfall = sum(float(along.sum()) for along in errors)
         values, vectors = self._eigenpairs
@@ -195,6 +203,11 @@ class Lattice:
             if grown and affordable(edges, self.axes[0].degree, self.order):
                 return Verdict(shortfall, self.on(edges, self.order))
         return Verdict(shortfall, None)
+
+    def _is_cut(self) -> bool:
+        """Whether the density drops to zero at once, from where it has some mass."""
+        outside = np.isinf(self._logs)
+        return bool(outside.any() and self.mass[binary_dilation(outside)].sum() > _CUT_TOLERANCE)
 
     def steadier(self) -> "Lattice | None":
         edges = [axis.edges for axis in self.axes]

@@ -11,7 +11,7 @@ from ...functions.phi import Phi
 from ...measures.measure import Measure
 from ...quadrature.frame import Rule
 from ...quadrature.region import Integral, Integrand
-from ...quadrature.space import Sampled
+from ...quadrature.space import MAX_MESHED_DIM, Sampled
 from ..ascent import Ascent, Basis
 from ..constant import Sides
 from ..ritz import fixed_rule
@@ -21,21 +21,28 @@ from .trial import Outer, Verdict, sides_by, squared_lengths, weighted
 
 _STEPS = (15, 45, 51, 57, 63)
 """Along the main direction, round by round."""
-_SETTLED = 2e-3
+_SETTLED = {True: 2e-3, False: 3e-6}
+"""The gain at which to stop, on a random rule and on a deterministic one."""
+_FAR_TAIL = 1e-9
 _CANDIDATES = 20
 
 
 class Source(NamedTuple):
-    """Where points come from: `region`, or the noise of a pushforward if that is None."""
+    """Where points come from: a sampled `region`, or else the measure's own rules."""
 
     measure: Measure
     root: Array
     region: Sampled | None
 
+    @property
+    def is_random(self) -> bool:
+        return bool(getattr(self.measure, "noise_dim", self.measure.dim) > MAX_MESHED_DIM)
+
     def cloud(self) -> Cloud:
-        if self.region is None:
-            return Cloud(fixed_rule(self.measure), self.root)
-        return Cloud(self.region.rule, self.root, self.region.peaks.points)
+        if self.region is not None:
+            return Cloud(self.region.rule, self.root, self.region.peaks.points)
+        rule = fixed_rule(self.measure)
+        return Cloud(rule, self.root) if self.is_random else Cloud(rule, self.root, tail=_FAR_TAIL)
 
     def expect(self, integrand: Integrand) -> list[Integral]:
         if self.region is None:
@@ -69,7 +76,7 @@ class Pursuit:
         self.source, self.cloud, self._ratios = source, cloud, ratios
         features, _ = cloud.features(leading, _STEPS[min(len(ratios), len(_STEPS) - 1)], busy)
         self.span, self.anchors = Span(cloud, features), cloud.rule.points
-        self.freedom = features.size if source.region else 0
+        self.freedom = features.size if source.is_random else 0
         table, expand = self.span.table, self.span.expand
         self.basis = Basis(
             cloud.rule.weights, lambda z: (expand @ z) @ table, lambda load: table @ load @ expand
@@ -103,15 +110,14 @@ class Pursuit:
         """What this round added is taken as a bound on what further rounds would add."""
         ratios = (*self._ratios, found.ratio)
         gain = abs(ratios[-1] / ratios[-2] - 1) if self._ratios else 1.0
-        if gain < _SETTLED or len(ratios) >= len(_STEPS) + (0 if load is None else 3):
-            return Verdict(max(gain, _SETTLED), None)
+        settled = _SETTLED[self.source.is_random]
+        if gain < settled or len(ratios) >= len(_STEPS) + (0 if load is None else 3):
+            return Verdict(max(gain, settled), None)
         leaders = [self.function(z, 0.0) for z in (found.z, *self.span.eigenpairs[1][:2])]
         leading = self.cloud.main_directions(leaders)
-        points, weights = self.cloud.rule
-        source = self.source.focused(
-            leaders[0], weights @ self.basis.values(found.z) ** 2, float(found.z @ found.z), leading
-        )
-        busy = Rule(points, weights * squared_lengths(leaders[0].jet(points)[1], source.root))
+        variance = self.basis.mass @ self.basis.values(found.z) ** 2
+        source = self.source.focused(leaders[0], variance, float(found.z @ found.z), leading)
+        busy = self.cloud.energy_of(leaders[0])
         cloud = self.cloud if source is self.source else source.cloud()
         return Verdict(gain, Pursuit(source, cloud, leading, ratios, busy))
 

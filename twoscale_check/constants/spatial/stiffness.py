@@ -39,15 +39,12 @@ class Stiffness:
         self._offsets, self._entries = _diagonals(axes, nodes, mass, conductivity)
         self._scale, self._width = self._entries[0] ** -0.5, int(self._offsets[-1])
         self._ground = int(self._entries[0].argmax())
-        self._factor = self._factorised(self._ground)
-
-    def _factorised(self, ground: int) -> Array:
         rows = np.minimum(np.arange(self.size) + self._offsets[:, None], self.size - 1)
         band = np.zeros((self._width + 1, self.size), order="F")
         band[self._offsets] = self._entries * self._scale * self._scale[rows]
         band[0] += _RIDGE
-        band[0, ground] += 1
-        return np.asarray(cholesky_banded(band, overwrite_ab=True, lower=True, check_finite=False))
+        band[0, self._ground] += 1
+        self._factor = cholesky_banded(band, overwrite_ab=True, lower=True, check_finite=False)
 
     def expand(self, z: Array) -> Array:
         """The coefficients of the spline with these coordinates."""
@@ -69,18 +66,25 @@ class Stiffness:
     def step(self, sketch: Array) -> Array:
         """The cheapest step from the heaviest well to the one at the other end of this sketch.
 
-        Each side comes from a solve that is grounded there, so that it is level to the last bit.
+        A sharp step is corrected again and again from a residual that is exactly zero where it
+        is level, so the wells stay level to the last bit, however high the barrier.
         """
-        heights = np.abs(sketch.ravel() - sketch.flat[self._ground])
-        ends = self._ground, int(np.argmax(self._entries[0] * heights**2))
-        sides = []
-        for factor, source in zip(
-            (self._factor, self._factorised(ends[1])), ends[::-1], strict=True
-        ):
-            unit = 1.0 * (np.arange(self.size) == source)
-            solved = self._scale * cho_solve_banded((factor, True), unit, check_finite=False)
-            sides.append(solved / solved[source])
-        return np.where(abs(sides[0]) < abs(sides[1]), sides[0], 1 - sides[1]).reshape(self.shape)
+        heights = sketch.ravel() - sketch.flat[self._ground]
+        far = int(np.argmax(self._entries[0] * heights**2))
+        step, energy = 1.0 * (heights / heights[far] > 0.5), np.inf
+        while 0 < (lower := step @ (residual := self._applied(step))) < energy / 2:
+            step -= self._scale * cho_solve_banded((self._factor, True), self._scale * residual)
+            step, energy = step / step[far], lower
+        return step.reshape(self.shape)
+
+    def _applied(self, coefficients: Array) -> Array:
+        """The matrix times a vector, from differences, since each row sums to zero."""
+        product = np.zeros(self.size)
+        for offset, entries in zip(self._offsets[1:], self._entries[1:], strict=True):
+            flow = entries[:-offset] * (coefficients[offset:] - coefficients[:-offset])
+            product[:-offset] += flow
+            product[offset:] -= flow
+        return product
 
     def rounding(self, coefficients: Array) -> float:
         """The part of the energy that comes from the ridge."""

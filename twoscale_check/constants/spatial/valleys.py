@@ -71,7 +71,8 @@ class Valley:
     def __init__(self, measure: Measure, region: Space, root: Array, power: float) -> None:
         self.measure, self.root, self.power = measure, root, power
         self._peak, (mean, cov) = region.peaks.take([0]), region.moments
-        walls = near_walls(mean, cov, region.support)
+        self._walls = walls = near_walls(mean, cov, region.support)
+        self._spread = np.sqrt(np.diag(cov))
         self._support, self._open = region.support, ~walls.all(axis=1)
         self._folds = np.where(walls.sum(axis=1) == 1, walls @ [1, -1], 0)
         self._centre = np.where(
@@ -93,11 +94,16 @@ class Valley:
         """Open coordinates are scaled onto the sphere, and reflected in a wall."""
         scaled = offsets * (radius / self._length(offsets))[..., None]
         scaled = np.where(self._folds, self._folds * np.abs(scaled), scaled)
-        held = np.clip(self._centre + offsets, *self._support.T)
+        middle, half = self._support.mean(axis=1), np.ptp(self._support, axis=1) / 2
+        held = middle + half * np.tanh((self._centre + offsets - middle) / half)
         return np.where(self._open, self._centre + scaled, held)
 
     def _depths(self, points: Array) -> Array:
         values = self.measure.potential.values(points) - self._floor
+        if self._walls.any():
+            # The volume near a wall counts too, or a pole of the density there would be bottomless.
+            gaps = np.abs(points[:, :, None] - self._support) / self._spread[:, None]
+            values -= np.log(np.minimum(gaps[:, self._walls], 1.0)).sum(axis=1)
         return np.where(np.isfinite(values) & inside(points, self._support), values, np.inf)
 
     def _energy(self, radius: float, offsets: Array) -> Array:
