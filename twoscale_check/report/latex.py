@@ -16,6 +16,7 @@ _SIGNS = {
     "⟨": r"\langle", "⟩": r"\rangle", "→": r"\to", "↦": r"\mapsto", "⇒": r"\Rightarrow",
     "∈": r"\in", "⊗": r"\otimes", "−": "-", "′": "'", "″": "''", "½": "1/2", "λ": r"\lambda",
     "<": "<", ">": ">", "|": "|", "\\": r"\backslash", "~": r"\sim", "\u0304": r"\bar{}",
+    "\u0302": r"\hat{}", "Λ": r"\Lambda",
 }  # fmt: skip
 _LITERALS = {**{char: f"\\{char}" for char in "#$%&_{}"}, "^": r"\^{}", '"': "''", "`": "{`}"}
 _QUANTITIES = {

@@ -1,5 +1,6 @@
 """What a reader is given with a false claim: witnesses, a certificate, plots and a script."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -26,6 +27,8 @@ def falsified(result: Result, claim: Claim, constant: Constant, sides: Sides) ->
     with extra("short formula", details):
         if readable := readable_witness(claim, constant):
             simplest = _example(claim, constant, readable.text, readable.sides)
+    if math.isclose(simplest.ratio or 0.0, optimal.ratio or math.inf):
+        optimal = simplest  # the same witness, better written
     if settings.scripts:
         from .scripts.claims import claim_script
 

@@ -15,6 +15,8 @@ from .result import Plot
 from .wording import shown_point
 
 LINE_POINTS, PLANE_POINTS = 400, 60
+RIPPLE = 0.1
+"""A witness that varies by less than this share of its size would look flat."""
 TAIL = 1e-4
 """The mass that a plot leaves out on each side."""
 
@@ -29,13 +31,15 @@ def constant_plots(constant: Constant, claimed: float | None = None) -> list[Plo
 
 
 def _against_y(constant: Constant, claimed: float | None) -> Iterator[Plot]:
-    if constant.profile is None:
+    if constant.profile is None or not constant.profile[1].size:
         return
     points, values = constant.profile
     points = points.reshape(len(values), -1)
     on_line = points.shape[1] == 1
     x = points[:, 0] if on_line else np.linalg.norm(points, axis=1)
-    order = np.argsort(x)
+    badness = np.nan_to_num(-values if constant.kind == "curvature" else values, nan=-np.inf)
+    runs = np.array_split(np.argsort(x), min(len(x), LINE_POINTS))
+    order = [run[badness[run].argmax()] for run in runs]  # thinned, keeping the worst of each run
     curves = {"found": (x[order].tolist(), values[order].tolist())}
     label = "y" if on_line else "|y|"
     yield Plot("The constant at each y", label, constant.kind, curves, claimed, dotted=["found"])
@@ -59,8 +63,11 @@ def _on_line(law: Measure, f: Function | None, where: str) -> Iterator[Plot]:
     (x,) = _axes(law)
     curves = {"density": _density(law, x)}
     if f and np.ptp(values := f.values(x[:, None])) > 0:
-        curves["witness"] = _scaled(x, values)
-    yield Plot(f"The {' and the '.join(curves)}{where}", "x", "scaled to peak 1", curves)
+        is_ripple = np.ptp(values) < RIPPLE * np.abs(values).max()
+        name = "witness less its mean" if is_ripple else "witness"
+        curves[name] = _scaled(x, values - is_ripple * values.mean())
+    title = "The density and the witness" if len(curves) > 1 else "The density"
+    yield Plot(title + where, "x", "scaled to peak 1", curves)
     if f and f.breaks and len(curves) == 1:
         far = np.linspace(min(f.breaks), max(f.breaks), LINE_POINTS)
         curves = {"witness": _scaled(far, f.values(far[:, None]))}
