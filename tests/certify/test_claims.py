@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import autograd.numpy as np
 import pytest
+from scipy import stats
 
 import twoscale_check as ts
 from tests.functions.test_derivatives import opaque
@@ -137,3 +138,10 @@ def test_a_kink_at_the_worst_point_is_not_differentiated():
     assert_sharp(replace(ts.exc_constant(kernel), at=np.zeros(1)), 1.0)
     general = ts.Kernel(lambda x, y: (x - np.maximum(0, y) - np.minimum(0, y)) ** 2 / 2)
     assert_sharp(replace(ts.var_constant(general), at=np.zeros(1)), 1.0)
+
+
+def test_scipy_distributions():
+    assert certify_claim(
+        against(ts.poincare_constant(ts.from_scipy(stats.t(5))), 1e3), 1e3
+    ).certified
+    assert_sharp(ts.poincare_constant(ts.from_scipy(stats.gamma(4, scale=2))), 25.0)

@@ -113,3 +113,8 @@ def test_a_refusal_says_why(claim, reason):
     certificate = certified(claim)
     assert not certificate.certified
     assert reason in certificate.note
+
+
+@pytest.mark.parametrize("divergence", [ts.tv, ts.kl, ts.fisher])
+def test_equal_measures(divergence):
+    assert certified(lambda: divergence(LAPLACE, ts.Measure(abs)) >= 1e-5).certified

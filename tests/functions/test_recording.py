@@ -282,3 +282,19 @@ def test_breaks_follow_the_current_point_and_spare_smooth_functions():
     assert as_function(lambda x: x**4 + anp.log(anp.cosh(x - 1)), 1).breaks == ()
     with hinted((2.0,)):
         assert as_function(iterated, 1).breaks == (2.0,)
+
+
+@pytest.mark.parametrize(
+    ("name", "shapes"),
+    [
+        *[(name, ()) for name in ["norm", "cauchy", "laplace", "logistic", "gumbel_r", "expon", "uniform"]],
+        *[("t", (3.5,)), ("gamma", (2.5,)), ("beta", (2, 0.7)), ("lognorm", (0.4,))],
+    ],
+)
+@pytest.mark.parametrize("method", ["logpdf", "pdf", "sf"])
+def test_scipy_distributions(name, shapes, method):
+    family = getattr(scipy.stats, name)
+    function = as_function(lambda x: getattr(family, method)(x, *shapes, -0.5, scale=2), 1)
+    expected = getattr(family(*shapes, loc=-0.5, scale=2), method)(POINTS.ravel())
+    assert function.values(POINTS.reshape(-1, 1)) == pytest.approx(expected, rel=1e-12)
+    assert function.batched

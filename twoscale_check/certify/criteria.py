@@ -94,9 +94,8 @@ def _rates(kernel: Kernel, y: Array, move: Array) -> tuple[list[Span], Any, Span
 def beside(kernel: Kernel, y: Array) -> Array:
     """A point of y_range next to `y`, since the worst y often lies on a kink."""
     step = _SIDESTEP * (1 + np.abs(y)) * np.linspace(1, 2, len(y))
-    return np.where(
-        y + step < kernel.y_range[:, 1], y + step, np.maximum(y - step, kernel.y_range[:, 0])
-    )
+    low, high = kernel.y_range.T
+    return np.asarray(np.where(y + step < high, y + step, np.maximum(y - step, low)))
 
 
 def line_sides(

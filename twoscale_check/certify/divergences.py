@@ -22,8 +22,13 @@ def total_variation(a: Law, b: Law) -> Span:
     low, high = max(a.low, b.low), min(a.high, b.high)
     if low >= high:
         return ONE
-    shared = exp(apply(np.minimum, a.log_density, b.log_density))
-    return ONE - a.integrator.over(shared, low, high, [*a.hints, *b.hints])
+    integrator, hints = a.integrator, [*a.hints, *b.hints]
+    affinity = integrator.over(exp((a.log_density + b.log_density) / 2), low, high, hints)
+    if affinity.high >= 1:  # Too close to say which density is larger, so use Hellinger's bound.
+        return spans.UNIT * spans.apply(np.sqrt, ONE - Span.of(affinity.low) ** 2)
+    return ONE - integrator.over(
+        exp(apply(np.minimum, a.log_density, b.log_density)), low, high, hints
+    )
 
 
 def renyi_divergence(a: Law, b: Law, order: Span) -> Span:
@@ -32,7 +37,7 @@ def renyi_divergence(a: Law, b: Law, order: Span) -> Span:
         raise Inconclusive("the first measure is not supported inside the second")
     log_ratio = a.log_density - b.log_density
     if order == ONE:
-        return a.expect(log_ratio, b.hints)
+        return a.integral(log_ratio * exp(a.log_density), b.hints, beside=ONE)
     moment = a.integral(
         exp(known(order) * a.log_density - known(order - 1) * b.log_density), b.hints
     )
@@ -53,7 +58,8 @@ def fisher_information(a: Law, b: Law) -> Span:
     _require_same_support(a, b)
     if may_jump(a.potential - b.potential):
         raise Inconclusive("the densities are not proved to be continuous")
-    return a.expect(derivative(a.potential - b.potential) ** 2, b.hints)
+    square = derivative(a.potential - b.potential) ** 2
+    return a.integral(square * exp(a.log_density), b.hints, beside=ONE)
 
 
 def wasserstein(a: Law, b: Law, order: int) -> Span:

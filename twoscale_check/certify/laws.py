@@ -46,9 +46,9 @@ class Law:
             raise Inconclusive("the mass of a density could not be enclosed")
         return -self.potential - known(spans.apply(np.log, mass))
 
-    def integral(self, term: Node, hints: Iterable[float] = ()) -> Span:
+    def integral(self, term: Node, hints: Iterable[float] = (), beside: Span = ZERO) -> Span:
         """The Lebesgue integral over the support."""
-        return self.integrator.over(term, self.low, self.high, [*self.hints, *hints])
+        return self.integrator.over(term, self.low, self.high, [*self.hints, *hints], beside)
 
     def expect(self, term: Node, hints: Iterable[float] = ()) -> Span:
         return self.integral(term * exp(self.log_density), hints)

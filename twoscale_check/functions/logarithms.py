@@ -19,6 +19,10 @@ _OF_EXPONENTIALS: dict[Any, Callable[[Node], Node]] = {
 _OF_PAIRS = {np.add: np.logaddexp, np.multiply: np.add, np.divide: np.subtract}
 
 
+def log(argument: Any) -> Node:
+    return logarithm(graph.numeric(argument), apply(np.log, argument))
+
+
 def logarithm(argument: Node, written: Node) -> Node:
     """The logarithm of `argument` in a stable form, or else as it was `written`."""
     rewriter = _Rewriter()

@@ -9,9 +9,10 @@ import numpy as np
 from scipy import special
 
 from . import graph
-from .calculus import PI, pull_back, scatter
+from .calculus import pull_back, scatter
+from .distributions import normal_log_density, rule_for_method
 from .graph import Node, Unrecordable, apply, lift, numeric, reshape, take
-from .logarithms import logarithm
+from .logarithms import log, logarithm
 
 Rule = Callable[..., Any]
 
@@ -31,18 +32,11 @@ def rule_for(function: Any) -> Rule | None:
 
 
 def _distribution_rule(owner: Any, method: str) -> Rule | None:
-    family, kwargs = type(owner).__name__, {}
-    args: tuple[Any, ...] = ()
-    if family == "rv_continuous_frozen":
-        family, args, kwargs = type(owner.dist).__name__, owner.args, owner.kwds
-    elif family == "multivariate_normal_frozen":
-        family, args = "multivariate_normal_gen", (owner.mean, owner.cov)
-    rule = _DISTRIBUTIONS.get((family, method))
-    return rule and (lambda x, *more, **named: rule(x, *args, *more, **kwargs, **named))
-
-
-def _log(a: Any) -> Node:
-    return logarithm(numeric(a), apply(np.log, a))
+    if not type(owner).__name__.startswith("multivariate_normal"):
+        return rule_for_method(owner, method)
+    frozen = {"mean": owner.mean, "cov": owner.cov} if hasattr(owner, "cov") else {}
+    logpdf = partial(_multinormal_logpdf, **frozen)
+    return {"logpdf": logpdf, "pdf": lambda *a, **k: apply(np.exp, logpdf(*a, **k))}.get(method)
 
 
 def _add(a: Any, b: Any) -> Node:
@@ -165,25 +159,10 @@ def _filled(a: Any, fill_value: Any, dtype: Any = None) -> Node:
     return converted(graph.broadcast(lift(fill_value), lift(a).shape), dtype)
 
 
-def _standardised(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Node:
-    return apply(np.divide, lift(x) - loc, scale)
-
-
-def _normal_logpdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Node:
-    return -(_standardised(x, loc, scale) ** 2 + _log(2 * PI)) / 2 - _log(scale)
-
-
-def _student_logpdf(x: Any, df: Any, loc: Any = 0.0, scale: Any = 1.0) -> Node:
-    df = lift(df)
-    gammas = apply(special.gammaln, (df + 1) / 2) - apply(special.gammaln, df / 2)
-    tail = (df + 1) / 2 * apply(np.log1p, _standardised(x, loc, scale) ** 2 / df)
-    return apply(np.subtract, gammas - _log(df * PI) / 2 - _log(scale), tail)
-
-
 def _multinormal_logpdf(x: Any, mean: Any, cov: Any) -> Node:
     root = np.linalg.cholesky(np.atleast_2d(_fixed(cov)))
     white = _dot(lift(x) - mean, np.linalg.inv(root).T)
-    return reduced(np.add, _normal_logpdf(white) - _log(np.diag(root)), -1)
+    return reduced(np.add, normal_log_density(white) - log(np.diag(root)), -1)
 
 
 def _dot_adjoint(place: int, other: Any, weight: Any, *metadata: Any) -> Node:
@@ -222,10 +201,10 @@ _RULES: dict[Any, Rule] = {
     **{combination: partial(_combined, combination) for combination in _COMBINATIONS},
     **{function: partial(reduced, op) for function, op in _REDUCTIONS.items()},
     np.add: _add,
-    np.log: _log,
+    np.log: log,
     np.log1p: lambda a: logarithm(lift(a) + 1, apply(np.log1p, a)),
-    np.log2: lambda a: _log(a) / _log(2),
-    np.log10: lambda a: _log(a) / _log(10),
+    np.log2: lambda a: log(a) / log(2),
+    np.log10: lambda a: log(a) / log(10),
     np.exp2: lambda a: apply(np.power, 2, a),
     np.square: lambda a: lift(a) ** 2,
     np.reciprocal: lambda a: 1 / lift(a),
@@ -250,22 +229,9 @@ _RULES: dict[Any, Rule] = {
     np.linalg.norm: _norm,
     np.linalg.solve: lambda a, b: _dot(np.linalg.inv(_fixed(a)), b),
     special.logsumexp: _logsumexp,
-    special.log_expit: lambda a: _log(apply(special.expit, a)),
-    special.logit: lambda a: _log(a) - apply(np.log1p, -lift(a)),
-    special.xlogy: lambda a, b: apply(graph.masked_product, a, _log(b)),
-}
-
-_DISTRIBUTIONS: dict[tuple[str, str], Rule] = {
-    ("norm_gen", "logpdf"): _normal_logpdf,
-    ("norm_gen", "pdf"): lambda *a, **k: apply(np.exp, _normal_logpdf(*a, **k)),
-    ("norm_gen", "cdf"): lambda *a, **k: apply(special.ndtr, _standardised(*a, **k)),
-    ("norm_gen", "sf"): lambda *a, **k: apply(special.ndtr, -_standardised(*a, **k)),
-    ("norm_gen", "logcdf"): lambda *a, **k: apply(special.log_ndtr, _standardised(*a, **k)),
-    ("norm_gen", "logsf"): lambda *a, **k: apply(special.log_ndtr, -_standardised(*a, **k)),
-    ("t_gen", "logpdf"): _student_logpdf,
-    ("t_gen", "pdf"): lambda *a, **k: apply(np.exp, _student_logpdf(*a, **k)),
-    ("multivariate_normal_gen", "logpdf"): _multinormal_logpdf,
-    ("multivariate_normal_gen", "pdf"): lambda *a, **k: apply(np.exp, _multinormal_logpdf(*a, **k)),
+    special.log_expit: lambda a: log(apply(special.expit, a)),
+    special.logit: lambda a: log(a) - apply(np.log1p, -lift(a)),
+    special.xlogy: lambda a, b: apply(graph.masked_product, a, log(b)),
 }
 
 _AUTOGRAD: dict[str, Rule] = {

@@ -181,8 +181,8 @@ def graph_of(function: Function) -> Graph | Unrecordable:
 
 
 def is_checkpoint(uses: int) -> bool:
-    """The 1st, 4th, 16th... use, so that checks follow a search to where it ends up, cheaply."""
-    return uses.bit_count() == 1 and uses.bit_length() % 2 == 1
+    """The 1st, 8th, 64th... use, so that checks follow a search to where it ends up, cheaply."""
+    return uses.bit_count() == 1 and uses.bit_length() % 3 == 1
 
 
 def _generic(batch: Array, variant: int = 0) -> Array:

@@ -28,8 +28,10 @@ def unrolled(
             for arg, other in (args, args[::-1]):
                 if arg.number == (0 if op is np.add else 1):
                     return other
-        if op in (np.divide, np.power) and args[1].number == 1:
+        if op in (np.divide, np.power, np.subtract) and args[1].number == (op is not np.subtract):
             return args[0]
+        if op is np.log and args[0].number == 1:
+            return number(0)
         if len(shared) > limit:
             raise Unrecordable(f"it has more than {limit} steps")
         return shared.setdefault((op, *args), Node(op, args, ()))

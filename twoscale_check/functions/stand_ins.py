@@ -39,7 +39,8 @@ _MATH: dict[Any, Callable[..., Any]] = {
 
 def with_stand_ins(code: Callable[..., Any], *point: Symbol) -> Any:
     """Call `code` on symbols, with stand-ins for what it and its helpers refer to by name."""
-    return _StandIns(point[0].path).of(code)(*point)
+    stand_ins = _StandIns(point[0].path)
+    return (stand_ins.copy(code) if isinstance(code, FunctionType) else stand_ins.of(code))(*point)
 
 
 class _Float(float):
@@ -67,13 +68,13 @@ class _StandIns:
         if home.split(".")[0] in _LIBRARIES:
             return partial(self._call, value)
         if isinstance(value, FunctionType):
-            return value if home.startswith(_OURS) else self._copy(value)
+            return value if home.startswith(_OURS) else self.copy(value)
         if isinstance(value, MethodType):
             return MethodType(self.of(value.__func__), value.__self__)
         call = type(value).__call__
         return _Proxy(value, self) if isinstance(call, FunctionType) else value
 
-    def _copy(self, function: FunctionType) -> FunctionType:
+    def copy(self, function: FunctionType) -> FunctionType:
         codes = _nested(function.__code__)
         if any(
             step.opname == "PUSH_EXC_INFO" for code in codes for step in dis.get_instructions(code)

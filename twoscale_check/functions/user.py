@@ -163,6 +163,8 @@ class UserFunction(Replayed):
             rounding = literal.rounding(*sample)
             again = literal(*sample)[0]
             excused = ~np.isfinite(rounding) & ~(np.isinf(again) & np.isfinite(direct))
+            for row in np.flatnonzero(np.isinf(direct).reshape(len(direct), -1).any(axis=1)):
+                excused[row] |= bool(self.direct.fault(*(batch[row] for batch in sample)))
             return _close(again[~excused], direct[~excused], _SAME, 4 * rounding[~excused])
 
     def _require_repeat(self, sample: list[Array], before: Array) -> None:
