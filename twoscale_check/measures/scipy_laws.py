@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arguments import Array
 from ..functions.compose import Vectorised
+from ..functions.user import as_function
 from .gaussian import Gaussian
 from .measure import Measure
 
@@ -41,7 +42,8 @@ def from_scipy(distribution: Any) -> Measure:
         with np.errstate(all="ignore"):
             return -np.reshape(distribution.logpdf(points if dim > 1 else points[:, 0]), -1)
 
-    function = Vectorised(potential, (dim,))
+    at_point = as_function(lambda x: -distribution.logpdf(x), dim)  # Certificates record this.
+    function = Vectorised(potential, (dim,), call=at_point)
     # Inside its stated support, SciPy's -inf is an underflow and not an edge.
     function.fault = lambda *_: "SciPy's log density underflows"  # type: ignore[method-assign]
     return Measure(function, support=support)
