@@ -1,0 +1,65 @@
+import math
+
+import autograd.numpy as np
+import pytest
+
+import twoscale_check as ts
+from tests.laws import STANDARD, assert_matches, cauchy, first, laplace, normal, uniform
+
+
+def test_gaussians_stay_gaussian():
+    both = ts.product(ts.gaussian(1, 2), ts.gaussian([0, 3], [4, 5]))
+    assert (both.mean.tolist(), np.diag(both.cov).tolist()) == ([1, 0, 3], [2, 4, 5])
+    assert ts.convolve(both, both).cov[2, 2] == 10
+
+
+def test_a_product_of_a_kink_and_a_box():
+    law = ts.product(laplace(), uniform(0, 1))
+    assert_matches(law.variance(np.sum), 2 + 1 / 12, relative=1e-6)
+
+
+def test_a_product_finds_an_integrand_that_lives_far_out():
+    law = ts.product(STANDARD, laplace())
+    mass = law.expect(lambda x: x[0] ** 2 * np.maximum(x[1] - 60, 0) ** 3)
+    assert_matches(mass, 3 * math.exp(-60), relative=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "variance"),
+    [
+        (normal(1, 2), normal(3, 1e-6), 2 + 1e-6),
+        (laplace(), STANDARD, 3.0),
+        (laplace(), laplace(), 4.0),
+        (uniform(0, 1), uniform(0, 2), 5 / 12),
+        (normal(1e4, 1), uniform(0, 1), 13 / 12),
+    ],
+)
+def test_variances_add_under_convolution(a, b, variance):
+    assert_matches(ts.convolve(a, b).variance(first), variance)
+
+
+def test_a_convolution_is_accurate_in_its_tails():
+    law = ts.convolve(normal(0, 0.5), laplace(0.05))
+    assert_matches(law.expect(lambda x: np.exp(15 * x)), math.exp(56.25) / (1 - 0.75**2))
+    assert_matches(ts.tv(ts.convolve(cauchy(1), cauchy(2)), cauchy(3)), 0.0, absolute=1e-9)
+
+
+def test_a_convolution_has_constants():
+    law = ts.convolve(normal(0, 1), normal(2, 3))
+    assert ts.poincare_constant(law).value == pytest.approx(4.0)
+
+
+def test_a_finite_mixture_sees_a_narrow_remote_component():
+    law = ts.FiniteMixture([0.999, 0.001], [STANDARD, normal(500, 1e-8)])
+    assert_matches(law.expect(first), 0.5, relative=1e-6)
+    plane = ts.FiniteMixture([1, 1], [ts.gaussian([0, 0], 1), ts.gaussian([500, 0], 1e-4)])
+    assert_matches(plane.expect(first), 250.0, relative=1e-6)
+
+
+def test_bad_arguments():
+    with pytest.raises(ValueError, match="one dimension"):
+        ts.convolve(STANDARD, ts.gaussian([0, 0], 1))
+    with pytest.raises(ValueError, match="weights"):
+        ts.FiniteMixture([1, -1], [STANDARD, STANDARD])
+    with pytest.raises(ts.Inconclusive, match="limited to 20"):
+        ts.product(*[laplace()] * 30).expect(first)
