@@ -121,7 +121,6 @@ def _tail(law: Measure, f: Drawn, samples: int, t: float) -> tuple[Estimate, Est
     ),
     over=CHAIN,
     budget=SLOW,
-    falsifying_budget=0.15,
 )
 def lemma_4_2_lsi(
     kernel: Kernel,
@@ -152,7 +151,7 @@ def lemma_4_2_lsi(
     "Lemma 4.2, Φ = t^(2/p)",
     "P(F̂ − E F̂ > t) ≤ exp(−2N(a − 1 − log((a + 1)/2))/(2 − p)) under Scheme 1, "
     "with a = √(1 + t²(2 − p)/(α_J L²)); this is the Chernoff optimum for φ(λL; α_J)",
-    hypotheses=ASSUMED.format("ΦSI"),
+    hypotheses=ASSUMED.format("ΦSI") + "; β is taken from LSI, which implies ΦSI",
     tight="a linear Gaussian chain, linear f and t → 0, in the moment generating function",
     tight_at=[dict(AT_AUTOREGRESSION, deviations=0.01, p=1.5)],
     also_at=[dict(AT_LANGEVIN, p=1.5)],
@@ -160,12 +159,20 @@ def lemma_4_2_lsi(
     budget=SLOW,
 )
 def lemma_4_2_power(
-    kernel: Drawn, rho: Drawn, f: Drawn, burn_in: int, samples: int, deviations: float, p: float
+    kernel: Kernel,
+    exc: Quantity,
+    log_sobolev: Quantity,
+    rho: Drawn,
+    f: Drawn,
+    burn_in: int,
+    samples: int,
+    deviations: float,
+    p: float,
 ) -> list[Relation]:
     from scipy.optimize import minimize_scalar
 
     phi, law = power_phi(p), kernel.iterate(rho, burn_in)
-    alpha = alpha_j(exact(rho.phi_sobolev(phi)), kernel.phi_sobolev(phi), kernel.exc, burn_in)
+    alpha = alpha_j(exact(rho.phi_sobolev(phi)), log_sobolev, exc, burn_in)
     proxy = alpha * exact(f.lipschitz) ** 2
     tail, t = _tail(law, f, samples, deviations * math.sqrt(proxy.value / samples))
     a = (1 + t**2 * (2 - p) / proxy) ** 0.5
@@ -201,6 +208,7 @@ def lemma_4_2_power(
         "t = 1/2 give 1.83e-3 > 3.73e-6.",
     ),
     over=dict(CHAIN, burn_in=st.integers(1, 10), thinning=st.integers(1, 3)),
+    falsifying_budget=3.0,
 )
 def lemma_4_3(
     kernel: Kernel,

@@ -134,7 +134,6 @@ def lemma_4_1_scheme_1(
     ),
     over=dict(CHAIN, samples=st.integers(1, 3), thinning=st.integers(1, 2)),
     budget=SLOW,
-    falsifying_budget=0.1,
 )
 def lemma_4_1_scheme_2(
     kernel: Kernel,

@@ -121,7 +121,7 @@ class Statement:
             key=f"{self.id}:{form}:{dim}",
             pinned=(self.pinned if false else [*self.tight_at, *self.also_at]) if dim == 1 else (),
             budget=(self.falsifying_budget if false else self.budget) * BUDGET_SHARES[dim],
-            polish=false,
+            polish=0.05 if false else 0,
         )
         return replace(result, dim=dim)
 
