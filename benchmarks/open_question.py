@@ -15,7 +15,7 @@ finite volumes. For small σ, first-order perturbation of ρ's best f gives
 
 which tends to 1 if σ is a multiple of f', and f' rises from 0 to 1 in a thin layer. That points to
 failure at every p > 1. `Layer` is the example in closed form, and the second table has its gain by
-SciPy. In the last, the library measures its constants and evaluates both sides, common part and all.
+SciPy. In the last, the library measures its constants and evaluates both sides in full.
 """
 
 import math

@@ -45,13 +45,15 @@ def kernel_checks(kernel: Kernel) -> Sequence[Check]:
     """One check for each statement that speaks of an arbitrary kernel."""
     application = _Application(kernel)
     statements = [statement for statement in STATEMENTS.values() if "kernel" in statement.over]
-    statements.sort(key=_cost)
+    statements.sort(key=partial(_cost, dim=kernel.dim))
     return [Check(found.id, partial(application.check, found)) for found in statements]
 
 
-def _cost(statement: Statement) -> tuple[bool, bool, float, int]:
-    """Cheap statements go first, in case the time runs out. They have the larger budgets."""
-    return _is_chain(statement), _mixes(statement), -statement.budget, len(statement.constants)
+def _cost(statement: Statement, dim: int) -> tuple[float, ...]:
+    """Cheap statements go first, in case the time runs out. On the line they have large budgets."""
+    # In more dimensions a mixture needs its density, which costs more than the joint law.
+    effort = -statement.budget if dim == 1 else statement.id.startswith("thm-3.2")
+    return _is_chain(statement), _mixes(statement), effort, len(statement.constants)
 
 
 def _is_chain(statement: Statement) -> bool:

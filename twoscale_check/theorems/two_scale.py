@@ -117,7 +117,7 @@ def _exc_lsi(theorem: Theorem) -> Statement:
         over=dict(
             kernel=kernels_with("log_sobolev", "exc"), rho=sub_gaussian, g=tst.lipschitz_functions
         ),
-        falsifying_budget=2.0,
+        falsifying_budget=6.0,
     )
     def exc_lsi(
         kernel: Kernel,
