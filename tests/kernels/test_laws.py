@@ -87,7 +87,7 @@ def test_derived_laws_have_constants():
 
 
 def test_errors_do_not_compound_along_a_chain():
-    law = logistic_step(1.0).iterate(STANDARD, 12)
+    law = ts.Kernel(lambda x, y: 2 * np.logaddexp(0, x[0] - y[0]) - x[0]).iterate(STANDARD, 12)
     assert_matches(law.variance(first), 1 + 4 * math.pi**2)
 
 

@@ -157,7 +157,9 @@ def _detailed_balance(kernel: Kernel, pi: Measure) -> Distance:
 
 def _long_run_bias(kernel: Kernel, pi: Measure) -> str:
     code = kernel.step if isinstance(kernel, StepKernel) else kernel.potential
-    if not (code.batched or isinstance(kernel, ComposedKernel)):
+    if isinstance(kernel, ComposedKernel) and kernel.gibbs_law is not None:
+        return f"; {contrast(kernel.gibbs_law, pi)}"
+    if not code.batched:
         return ""
     try:
         law = kernel.stationary()

@@ -20,6 +20,7 @@ from ..quadrature.region import Integral, Integrand, Terms
 from ..quadrature.rows import integrate_rows
 from .gaussian import GaussianKernel
 from .kernel import Kernel
+from .step import StepKernel
 from .transition import GaussianTransition, GeneralTransition, Transition, transition
 
 INNER_TOLERANCE = 1e-9
@@ -82,6 +83,8 @@ def joint_integrals(conditional: Transition, rho: Measure, integrand: Integrand)
         )
     if isinstance(conditional, GaussianTransition):
         return _over_noise(conditional.kernel, rho, integrand)
+    if isinstance(kernel := conditional.kernel, StepKernel):
+        return _over_step(kernel, rho, integrand)
     if isinstance(conditional, GeneralTransition) and conditional.dim == 1:
         return _nested(conditional, rho, integrand)
     return Normalised.integrate(Joint(conditional.kernel, rho), integrand)
@@ -100,6 +103,14 @@ def _over_noise(kernel: GaussianKernel, rho: Measure, integrand: Integrand) -> l
         return integrand(np.hstack([x, y]))
 
     return Product(*[Gaussian(0.0, 1.0)] * kernel.dim, rho).integrate(terms)
+
+
+def _over_step(kernel: StepKernel, rho: Measure, integrand: Integrand) -> list[Integral]:
+    def terms(points: Array) -> Terms:
+        z, y = np.split(points, [kernel.noise_dim], axis=1)
+        return integrand(np.hstack([kernel.step.values(y, z), y]))
+
+    return Product(*[Gaussian(0.0, 1.0)] * kernel.noise_dim, rho).integrate(terms)
 
 
 def _nested(conditional: GeneralTransition, rho: Measure, integrand: Integrand) -> list[Integral]:

@@ -1,5 +1,6 @@
 """The laws that a kernel makes from a mixing measure. They are Gaussian when they can be."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -21,6 +22,7 @@ from .composed import ComposedKernel
 from .forms import Linear, is_regular, linear_form
 from .joint import Joint, joint_integrals
 from .kernel import Kernel
+from .step import StepKernel
 from .transition import Transition, transition
 
 MAX_STEPS = 200
@@ -147,6 +149,14 @@ class Mixture(Blend):
     @cached_property
     def conditional(self) -> Transition:
         return transition(self.kernel, self.mixing)
+
+    def integrate(
+        self, integrand: Integrand, breaks: Sequence[float] = (), others: Sequence[Measure] = ()
+    ) -> list[Integral]:
+        # The density of sampler code is costly, if there is one.
+        if isinstance(self.conditional.kernel, StepKernel) and not others:
+            return self._without_density(integrand)
+        return super().integrate(integrand, breaks, others)
 
     def _without_density(self, integrand: Integrand) -> list[Integral]:
         return joint_integrals(

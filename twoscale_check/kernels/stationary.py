@@ -22,9 +22,12 @@ from .composed import ComposedKernel
 from .forms import gaussian_form, linear_form
 from .kernel import Kernel
 from .metropolis import MetropolisKernel
+from .step import StepKernel
 from .transition import transition
 
 MAX_NODES, CHEAP_NODES = 3000, 500
+MAX_INVERTED_NODES = 800
+"""For sampler code, whose density takes a Newton iteration for each pair of nodes."""
 NEEDED_DEPTH, WANTED_DEPTH = 45.0, 250.0
 """How far below its peak the density must be at the window's ends, and should be if it is cheap."""
 PANEL_WIDTH = 5.0
@@ -140,6 +143,7 @@ def _grown(kernel: Kernel) -> "_Window":
     ends, support = centre + 5 * PANEL_WIDTH * scale * np.array([-1.0, 1.0]), kernel.support[0]
     if len(_stages(kernel)) > 1:
         support = np.array([-math.inf, math.inf])
+    is_costly = isinstance(kernel, StepKernel) and not gaussian_form(kernel)
     window = _Window(kernel, ends.clip(*support), PANEL_WIDTH * scale)
     while True:
         depth = np.where(window.ends == support, math.inf, window.end_depths)
@@ -148,7 +152,9 @@ def _grown(kernel: Kernel) -> "_Window":
             return window
         growth = np.ptp(window.ends) * np.array([-1.0, 1.0]) * np.where(depth < 20, 0.5, 0.25)
         ends = (window.ends + growth * short).clip(*support)
-        if np.ptp(ends) / np.ptp(window.ends) * window.x.size > MAX_NODES:
+        if np.ptp(ends) / np.ptp(window.ends) * window.x.size > (
+            MAX_INVERTED_NODES if is_costly else MAX_NODES
+        ):
             raise Inconclusive(
                 f"no stationary law was found: the chain's mass still reaches the ends of "
                 f"[{window.ends[0]:.4g}, {window.ends[1]:.4g}]. Either there is no stationary "

@@ -14,6 +14,7 @@ from ..measures.bulk import anchors, bulk_of, landmarks, line_of
 from ..measures.measure import Measure
 from ..measures.mixing import Conditional, gaussian_levels
 from ..quadrature.line import Line
+from ..quadrature.panels import adapt, current_rule
 from ..quadrature.region import Terms
 from ..quadrature.rows import integrate_rows
 from ..quadrature.table import REACH, Table, tabulated
@@ -23,6 +24,10 @@ from .kernel import Kernel
 
 AGREEMENT = 1e-8
 """Normalisers found in a batch must match this closely those that a full search finds."""
+SMOOTH = 1e-9
+KINK_WIDTH = 1e-5
+"""A panel that had to be cut to this share of the range of y is beside a kink."""
+MAX_FEATURES = 40
 TABULATED_REACH = 1500.0
 """Normalisers are found down to this depth of ρ, since each costs an integral."""
 _FAR = np.outer([-1, 1], [100.0, 1e4, 1e8, 1e12]).ravel()
@@ -62,6 +67,36 @@ class GaussianTransition(Transition):
         for i in range(dim):
             level = level - sum(whitener[index, :, i, j] * gaps[j] for j in range(i + 1)) ** 2 / 2
         return level, 0.0
+
+    def features(self, edges: Array) -> Array:
+        """Kinks, and the turning points of the mean. Between them each x has one crest."""
+        rule = current_rule()
+
+        def sample(low: Array, high: Array) -> Array:
+            y = rule.place(low, high).reshape(-1, 1)
+            log_width = np.broadcast_to(np.log(self.kernel.whitener(y)[:, 0, :1]), y.shape)
+            return np.nan_to_num([self.kernel.mean.values(y)[:, :1], log_width]).reshape(
+                2, low.size, -1
+            )
+
+        def excess(low: Array, high: Array, table: Array) -> Array:
+            size = np.abs(table).max(axis=2) + np.array(
+                [np.exp(-table[1].max(axis=1)), 1 + 0 * low]
+            )
+            return np.asarray((rule.roughness(table) / (SMOOTH * size)).max(axis=0))
+
+        with np.errstate(all="ignore"):
+            edges, (mean, _) = adapt(edges, sample, excess)
+        y, widths = rule.place(edges[:-1], edges[1:]).ravel(), np.diff(edges)
+        narrow = np.flatnonzero(widths < KINK_WIDTH * np.ptp(edges))
+        clusters = np.split(narrow, np.flatnonzero(np.diff(narrow) > 1) + 1)
+        kinks = [np.median(edges[c[widths[c] < 2 * widths[c].min()]]) for c in clusters if c.size]
+        moves = np.diff(mean.ravel())
+        moving = np.flatnonzero(np.abs(moves) > SMOOTH * np.abs(mean.ravel()[1:]))
+        turns = y[moving[1:][np.diff(np.sign(moves[moving])) != 0]]
+        return np.append(
+            kinks[:MAX_FEATURES], turns[np.argsort(np.abs(turns - np.median(edges)))][:MAX_FEATURES]
+        )
 
     def against(self, y: Array) -> Callable[[Array], Array]:
         means = self.kernel.mean.values(y)

@@ -12,6 +12,7 @@ from ..evaluation import check_time, independently, is_independent
 from ..functions.base import Derivative
 from ..quadrature.ends import IRRELEVANT
 from ..quadrature.frame import Rule
+from ..quadrature.grid import MAX_DEPTH
 from ..quadrature.line import BULK_DEPTH
 from ..quadrature.region import Terms
 from ..quadrature.rows import RowIntegrals, integrate_rows
@@ -66,6 +67,10 @@ class Conditional(ABC):
         """For x on the line: a centre and a scale of its law at each y."""
         centres, variances = np.array([[part.item() for part in self.bulk(point)] for point in y]).T
         return centres, np.sqrt(variances)
+
+    def features(self, edges: Array) -> Array:
+        """For y on the line: points between these edges where panels should end for every x."""
+        return np.empty(0)
 
     def edges(self, x: Array) -> Array:
         """For y on the line: where panels in y should end, in one row for each x."""
@@ -177,7 +182,9 @@ class Mixing:
 
     @cached_property
     def _edges(self) -> Array:
-        return landmarks(line_of(self.rho), self.conditional.reach)
+        line = line_of(self.rho)
+        features = self.conditional.features(landmarks(line, MAX_DEPTH))
+        return np.union1d(landmarks(line, self.conditional.reach), features)
 
     @cached_property
     def _cloud(self) -> Rule:
