@@ -27,8 +27,6 @@ from .spatial.valleys import RADII, Valley, limit_of, secant_ratio
 
 MeasureSolver = Callable[[Measure, Phi, str, Array | None], Constant]
 
-_MOST_ELONGATED = 3e3
-"""Past this ratio of widths, the energy of splines along the mass is lost in rounding."""
 _ACCEPTED = 1.03
 """A result that may be further than this factor from the truth gets a second opinion."""
 
@@ -70,12 +68,9 @@ class _Search:
         """Splines suit barriers and edges. Smooth features suit what is too thin for a grid."""
         measure, region = self.measure, self.region
         if isinstance(region, Meshed):
-            frame, edges = first_knots(region)
-            if np.linalg.cond(np.linalg.solve(self.root, frame.axes)) < _MOST_ELONGATED:
-                order = DEGREES[measure.dim] + 3
-                yield Bulk(
-                    Lattice(measure, region.peaks, self.root, frame, edges, order), region.peaks
-                )
+            order = DEGREES[measure.dim] + 3
+            lattice = Lattice(measure, region.peaks, self.root, *first_knots(region), order)
+            yield Bulk(lattice, region.peaks)
         source = Source(measure, self.root, region if isinstance(region, Sampled) else None)
         yield Bulk(Pursuit.begin(source), region and region.peaks)
 

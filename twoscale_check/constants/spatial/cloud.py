@@ -19,6 +19,7 @@ _FEW_POLYNOMIALS = (3, 3)
 _TURNS = 20
 """Towards how many other directions the main one may turn."""
 _SIDE_STEPS = 7
+_OVERLAP = 1.3
 _RANK = 1e-11
 
 
@@ -49,9 +50,7 @@ class Cloud:
         """Gradients in x, as gradients in z."""
         return np.asarray(gradients @ self.root @ (self.root.T @ self.whitener) * self.widths**2)
 
-    def steps(
-        self, direction: Array, index: int, count: int, busy: Rule | None = None
-    ) -> list[Atom]:
+    def steps(self, direction: Array, index: int, count: int, busy: Rule | None) -> list[Atom]:
         """Smooth steps over the range of one direction, half where `busy` is heavy."""
         along = self.z @ direction
         ends = _quantiles(along, self.rule.weights, np.array([self._tail, 1 - self._tail]))
@@ -62,12 +61,8 @@ class Cloud:
             crowded = _quantiles(t, busy.weights, (np.arange(count) + 0.5) / count)
             merged = np.sort(np.append(shifts, np.clip(crowded, shifts[0], shifts[-1])))
             shifts = np.interp(np.linspace(0, 1, count), np.linspace(0, 1, 2 * count), merged)
-        # A step that fitted between two nodes would seem to cost nothing.
-        nodes = np.sort(along)
-        gaps = np.diff(nodes)[
-            np.searchsorted(nodes[1:-1], np.linspace(shifts - 0.1, shifts + 0.1, 9))
-        ]
-        widths = np.maximum(1.3 * np.gradient(shifts), 2 * gaps.max(axis=0) + 1e-4)
+        shifts = _thinned(shifts, np.sort(along))
+        widths = _OVERLAP * np.gradient(shifts)
         return [Atom(index, 1, shift, width) for shift, width in zip(shifts, widths, strict=True)]
 
     def features(
@@ -89,14 +84,14 @@ class Cloud:
             )
             coarse += [(atom,) for atom in ridge[::2]]
             fine += [(atom,) for atom in ridge[1::2]]
-        for atom in self.steps(directions[:, 0], 0, 6)[1:-1]:
+        for atom in self.steps(directions[:, 0], 0, 6, None)[1:-1]:
             fine += [(atom, Atom(k)) for k in range(1, min(self.rank, _TURNS))]
         fine += [(Atom(k, 2),) for k in range(count, min(self.rank, _TURNS))]
         return Features(self.mean, self.whitener @ directions, coarse + fine), len(coarse)
 
     def ridge_ratio(self, direction: Array) -> float:
         """The Poincaré ratio of the best function of this one direction."""
-        atoms = [Atom(0, width=math.inf), *self.steps(direction, 0, 10)]
+        atoms = [Atom(0, width=math.inf), *self.steps(direction, 0, 10, None)]
         covector = (self.whitener @ direction)[:, None]
         return Span(self, Features(self.mean, covector, [(atom,) for atom in atoms])).eigenpairs[0][
             0
@@ -116,6 +111,16 @@ class Cloud:
             moments = (slopes.T * weights) @ slopes
             spread += 1e-3**place * moments / np.trace(moments)
         return np.asarray(self.whitener @ np.linalg.eigh(spread)[1][:, :-4:-1])
+
+
+def _thinned(shifts: Array, nodes: Array) -> Array:
+    """No closer than twice the nodes: a step between two nodes would seem to cost nothing."""
+    around = np.searchsorted(nodes[1:-1], np.linspace(shifts - 0.05, shifts + 0.05, 5))
+    kept = [shifts[0]]
+    for shift, gap in zip(shifts, np.diff(nodes)[around].max(axis=0), strict=True):
+        if shift - kept[-1] > 2 * gap:
+            kept.append(shift)
+    return np.array(kept) if len(kept) > 1 else shifts[0] + np.arange(2.0)
 
 
 def _quantiles(t: Array, weights: Array, levels: Array) -> Array:

@@ -27,7 +27,7 @@ from .stiffness import Stiffness, affordable, floored
 from .trial import Outer, Verdict, sides_by, squared_lengths, weighted
 
 DEGREES = {2: 5, 3: 4}
-_TOLERANCES = {2: 1e-6, 3: 2e-6}
+_TOLERANCE = 3e-6
 _ASCENT_TOLERANCE = 3e-5
 _GOALS: dict[int, Goal] = {
     2: {1e5: 1e-6, 4e5: 1e-4, 1.5e6: 1e-3},
@@ -35,6 +35,9 @@ _GOALS: dict[int, Goal] = {
 }
 _CUT_TOLERANCE = 2e-4
 """An edge of the support that crosses the elements blurs the rule by about this much."""
+_THIN = 2e3
+"""Along an axis this many times narrower than another, rounding would swamp the energy. It is
+widened for the solve, and the witness is then made constant along it."""
 _RIVAL = 0.5
 _CRUDE = 0.3
 
@@ -70,6 +73,9 @@ class Lattice:
         mass = np.exp(self._logs) * volumes
         self.mass = mass / mass.sum()
         slopes = np.linalg.solve(self.frame.axes, root)
+        lengths = np.linalg.norm(slopes, axis=1)
+        self._thin = np.flatnonzero(lengths > _THIN * lengths.min())
+        slopes[self._thin] *= (_THIN / 10 * lengths.min() / lengths[self._thin])[:, None]
         self.conductivity = slopes @ slopes.T
         self._weights = floored(self.mass, self.axes)
         self.stiffness = Stiffness(self.axes, self.nodes, self._weights, self.conductivity)
@@ -152,7 +158,11 @@ class Lattice:
         return np.array([z]), float(mass @ (fitted - z * step))
 
     def function(self, z: Array, offset: float) -> TensorSpline:
-        return TensorSpline(self.frame, self.axes, self._expand(z) + offset)
+        coefficients = self._expand(z) + offset
+        for k in self._thin:
+            middle = np.abs(self.axes[k].anchors).argmin()
+            coefficients = coefficients.take(np.full(self.axes[k].size, middle), axis=k)
+        return TensorSpline(self.frame, self.axes, coefficients)
 
     def sides(self, g: Function, outer: Outer, phi: Phi, centre: float) -> Sides:
         assert isinstance(g, TensorSpline)
@@ -167,7 +177,7 @@ class Lattice:
 
     def review(self, found: Ascent, load: Array | None) -> Verdict:
         linear = load is None
-        tolerance = _TOLERANCES[self.measure.dim] if linear else _ASCENT_TOLERANCE
+        tolerance = _TOLERANCE if linear else _ASCENT_TOLERANCE
         if self._is_cut():
             tolerance = _CUT_TOLERANCE
         errors = self._errors(found.z, load)
@@ -232,7 +242,7 @@ class Lattice:
         One part is what changes when the same load is put on staggered knots. The other is from
         ripples in the density that are too fine for either set of knots to follow.
         """
-        f = self.function(z, 0.0)
+        f = TensorSpline(self.frame, self.axes, self._expand(z))
         load = self._load(f.coefficients) if load is None else load - self.basis.mass * load.sum()
         staggered = self._staggered
         response = staggered.expand(staggered.reduce(load))
