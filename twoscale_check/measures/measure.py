@@ -92,10 +92,6 @@ class Measure(Claimable, Functionals):
         integrals = self.region.integrate(weighted, others=regions, breaks=breaks)
         return [integral.times(1.0, error, normaliser.doubt) for integral in integrals]
 
-    def known_constant(self, kind: str) -> float | None:
-        """The sharp constant of this kind, if a closed form gives it."""
-        return None
-
     def __repr__(self) -> str:
         bounded = np.isfinite(self.support).any()
         support = f", support={self.support.tolist()}" if bounded else ""
