@@ -3,6 +3,8 @@
 import math
 import statistics
 import time
+from contextlib import chdir
+from tempfile import TemporaryDirectory
 
 import autograd.numpy as np
 
@@ -63,7 +65,8 @@ def paper():
 
 def main():
     claims()
-    paper()
+    with TemporaryDirectory() as empty, chdir(empty):  # No saved counterexample is replayed.
+        paper()
 
 
 if __name__ == "__main__":

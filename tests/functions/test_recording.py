@@ -284,13 +284,13 @@ def test_breaks_follow_the_current_point_and_spare_smooth_functions():
         assert as_function(iterated, 1).breaks == (2.0,)
 
 
-@pytest.mark.parametrize(
-    ("name", "shapes"),
-    [
-        *[(name, ()) for name in ["norm", "cauchy", "laplace", "logistic", "gumbel_r", "expon", "uniform"]],
-        *[("t", (3.5,)), ("gamma", (2.5,)), ("beta", (2, 0.7)), ("lognorm", (0.4,))],
-    ],
+SHAPES = dict.fromkeys(
+    ["norm", "cauchy", "laplace", "logistic", "gumbel_r", "expon", "uniform"], ()
 )
+SHAPES |= {"t": (3.5,), "gamma": (2.5,), "beta": (2, 0.7), "lognorm": (0.4,)}
+
+
+@pytest.mark.parametrize(("name", "shapes"), SHAPES.items())
 @pytest.mark.parametrize("method", ["logpdf", "pdf", "sf"])
 def test_scipy_distributions(name, shapes, method):
     family = getattr(scipy.stats, name)

@@ -36,7 +36,9 @@ def _distribution_rule(owner: Any, method: str) -> Rule | None:
         return rule_for_method(owner, method)
     frozen = {"mean": owner.mean, "cov": owner.cov} if hasattr(owner, "cov") else {}
     logpdf = partial(_multinormal_logpdf, **frozen)
-    return {"logpdf": logpdf, "pdf": lambda *a, **k: apply(np.exp, logpdf(*a, **k))}.get(method)
+    if method == "pdf":
+        return lambda *args, **kwargs: apply(np.exp, logpdf(*args, **kwargs))
+    return logpdf if method == "logpdf" else None
 
 
 def _add(a: Any, b: Any) -> Node:
