@@ -34,6 +34,8 @@ PANEL_WIDTH = 5.0
 """In standard deviations of one step."""
 ACCURACY = 1e-10
 CORRECTIONS = 6
+REFINEMENTS, MAX_REFINED_PANELS = 5, 64
+TRUSTED = 1e-2
 ESCAPED = 1e100
 
 
@@ -76,11 +78,16 @@ class Stationary(Normalised):
         with np.errstate(all="ignore"):
             _reject_escape(self.kernel)
             window = _grown(self.kernel)
-            while True:
+            _reject_other_wells(self.kernel, window)
+            for _ in range(REFINEMENTS):
                 table = window.corrected()
-                if window.error(table) < 100 * ACCURACY or 2 * window.x.size > MAX_NODES / 2:
-                    return table, window.near
-                window = _Window(self.kernel, window.ends, window.width / 2)
+                edges = window.finer_edges(table)
+                if not window.edges.size < edges.size < MAX_REFINED_PANELS:
+                    break
+                window = _Window(self.kernel, edges)
+            else:
+                table = window.corrected()
+            return window.trusted(table), window.near
 
     def __repr__(self) -> str:
         return f"{self.kernel!r}.stationary()"
@@ -110,31 +117,46 @@ def _stages(kernel: Kernel) -> list[Kernel]:
     return [kernel]
 
 
+def _step(kernel: Kernel, y: float) -> tuple[float, float]:
+    """About where a step from y lands, and the smallest scale of its stages."""
+    scales = []
+    for stage in _stages(kernel):
+        law = stage.at(y)
+        y, scale = law.near or (line_of(law).centre, line_of(law).scale)
+        scales.append(scale)
+    return y, min(scales)
+
+
 def _resting_point(kernel: Kernel) -> tuple[float, float]:
-    """A point that a step hardly moves, and the smallest scale of a step near it."""
-
-    def step(y: float) -> tuple[float, float]:
-        scales = []
-        for stage in _stages(kernel):
-            law = stage.at(y)
-            y, scale = law.near or (line_of(law).centre, line_of(law).scale)
-            scales.append(scale)
-        return y, min(scales)
-
+    """A point that a step hardly moves, and the scale of a step from it."""
     low, high = kernel.support[0]
-    y = step(float(np.clip(0.0, *np.clip(kernel.y_range[0], low + 1e-3, high - 1e-3))))[0]
+    y = _step(kernel, float(np.clip(0.0, *np.clip(kernel.y_range[0], low + 1e-3, high - 1e-3))))[0]
     for _ in range(30):
-        moved, scale = step(y)
+        moved, scale = _step(kernel, y)
         if abs(moved - y) < 0.1 * scale:
             break
         # Aitken's extrapolation, where the steps shrink.
-        ratio = (step(moved)[0] - moved) / (moved - y)
+        ratio = (_step(kernel, moved)[0] - moved) / (moved - y)
         y = (
             float(np.clip(y + (moved - y) / (1 - ratio), low, high))
             if -1 < ratio < 0.999
             else moved
         )
     return y, scale
+
+
+def _reject_other_wells(kernel: Kernel, window: "_Window") -> None:
+    """Everywhere outside the window, a step must lead back towards it."""
+    gaussian, centre = gaussian_form(kernel), window.near[0]
+    stretch = np.geomspace(1, 100, 400 if gaussian and gaussian.mean.batched else 6)
+    y = centre + np.outer(window.ends - centre, stretch).ravel()
+    y = y[(y > kernel.support[0, 0]) & (y < kernel.support[0, 1])]
+    moved = gaussian.mean.values(y[:, None])[:, 0] if gaussian else [_step(kernel, t)[0] for t in y]
+    if (staying := y[(moved - y) * (y - centre) >= 0]).size:
+        raise Inconclusive(
+            f"the chain settles near {centre:.4g}, but does not return there from y = "
+            f"{staying[0]:.4g}; its wells are too far apart for the stationary law to be computed"
+        )
 
 
 def _grown(kernel: Kernel) -> "_Window":
@@ -144,8 +166,11 @@ def _grown(kernel: Kernel) -> "_Window":
     if len(_stages(kernel)) > 1:
         support = np.array([-math.inf, math.inf])
     is_costly = isinstance(kernel, StepKernel) and not gaussian_form(kernel)
-    window = _Window(kernel, ends.clip(*support), PANEL_WIDTH * scale)
+    ends = ends.clip(*support)
     while True:
+        window = _Window(
+            kernel, np.linspace(*ends, math.ceil(np.ptp(ends) / (PANEL_WIDTH * scale)) + 1)
+        )
         depth = np.where(window.ends == support, math.inf, window.end_depths)
         short = depth < (WANTED_DEPTH if window.x.size < CHEAP_NODES / 1.5 else NEEDED_DEPTH)
         if not short.any():
@@ -160,20 +185,18 @@ def _grown(kernel: Kernel) -> "_Window":
                 f"[{window.ends[0]:.4g}, {window.ends[1]:.4g}]. Either there is no stationary "
                 "law, as for a random walk, or it is too wide for steps of this size"
             )
-        window = _Window(kernel, ends, window.width)
 
 
 class _Window:
-    """The chain on the nodes of even panels between two ends, by Nyström's method."""
+    """The chain on the nodes of these panels, by Nyström's method."""
 
-    def __init__(self, kernel: Kernel, ends: Array, width: float) -> None:
+    def __init__(self, kernel: Kernel, edges: Array) -> None:
         check_time()
-        self.kernel, self.ends, self.width, self.rule = kernel, ends, width, current_rule()
-        self.edges = np.linspace(*ends, math.ceil(np.ptp(ends) / width - 1e-9) + 1)
-        self.edges = np.union1d(self.edges, kernel.support[0].clip(*ends))
+        self.kernel, self.ends, self.rule = kernel, edges[[0, -1]], current_rule()
+        self.edges = np.union1d(edges, kernel.support[0].clip(*self.ends))
         self.x = self.rule.place(self.edges[:-1], self.edges[1:]).ravel()
         self.weights = np.outer(np.diff(self.edges), self.rule.weights).ravel()
-        even = Measure(lambda y: 0 * y[0], support=ends)
+        even = Measure(lambda y: 0 * y[0], support=self.ends)
         self.stages = [transition(stage, even) for stage in _stages(kernel)]
         matrices = [self._matrix(stage) for stage in self.stages]
         self.mass = self._fixed_point(reduce(lambda first, second: second @ first, matrices))
@@ -253,8 +276,26 @@ class _Window:
         values = np.log(np.maximum(mass / self.weights, 1e-300))
         return Table(self.rule, self.edges, values.reshape(shape), errors.reshape(shape))
 
-    def error(self, table: Table) -> float:
-        return float(self.mass @ np.minimum(table.errors(self.x), 1.0))
+    def trusted(self, table: Table) -> Table:
+        """The table without its ends, where the inflow from beyond the window is missing."""
+        errors = table.errors(self.x)
+        if not self.mass @ np.minimum(errors, 1.0) < TRUSTED / 10:
+            raise Inconclusive(
+                "the stationary law could not be computed accurately: the chain passes between its "
+                "wells too rarely, or the density of a step is too rough"
+            )
+        trusted = self.x[errors < TRUSTED][[0, -1]]
+        table.span = np.where(np.isin(self.ends, self.kernel.support), self.ends, trusted)
+        return table
+
+    def finer_edges(self, table: Table) -> Array:
+        """With the panels cut in three on which the density is too rough for its mass."""
+        shape = -1, self.rule.nodes.size
+        errors = self.rule.roughness(table.values(self.x).reshape(shape))
+        errors = np.nan_to_num(errors) * self.mass.reshape(shape).sum(axis=1)
+        rough = errors > max(ACCURACY, errors.max() / 100)
+        thirds = self.edges[:-1][rough] + np.outer([1 / 3, 2 / 3], np.diff(self.edges)[rough])
+        return np.union1d(self.edges, thirds)
 
 
 def _tabulated_law(table: Table, near: tuple[float, float]) -> Measure:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..arguments import Array
-from ..errors import Inconclusive
+from ..errors import DefinitionError, Inconclusive
 from ..evaluation import per_evaluation
 from ..functions.base import Derivative
 from ..quadrature.estimate import Estimate
@@ -48,7 +48,7 @@ class Tabulated(Computed):
     def breaks(self) -> tuple[float, ...]:  # type: ignore[override]
         table, near = self.built
         plain = ladder(*near, table.edges[0], table.edges[-1])
-        return tuple(np.union1d(np.setdiff1d(table.edges, plain), table.edges[[0, -1]]))
+        return tuple(np.union1d(np.setdiff1d(table.edges, plain), table.span))
 
     def values(self, *points: Array) -> Array:
         x = points[0][:, 0]
@@ -106,7 +106,15 @@ class Normalised(Derived):
 
     def _locate(self) -> Region:
         near = self.potential.built[1] if isinstance(self.potential, Tabulated) else None
-        region = locate(self.potential, self.support, near)
+        try:
+            region = locate(self.potential, self.support, near)
+        except DefinitionError as error:
+            if near is None:
+                raise
+            # The definitions have all been used to build the table, so the fault is not theirs.
+            raise Inconclusive(
+                f"the density of {self!r} could not be computed far enough"
+            ) from error
         total = region.log_normaliser
         if abs(total.value) > LOST_MASS + (total.error if near else 10 * total.error + 1e-3):
             raise Inconclusive(

@@ -74,12 +74,12 @@ def summed(integrals: Sequence[Integral]) -> Integral:
 
 
 class _Blurred(GaussianPotential, Computed):
-    rounding = 0.0
+    blur = 0.0
 
     def error(self, *points: Array) -> Array:
         radius = np.sqrt(2 * self.values(*points))
         remoteness = np.linalg.norm(np.abs(self.whitener) @ np.abs(self.mean))
-        return np.asarray(self.rounding * (len(self.mean) + radius * (radius + remoteness)))
+        return np.asarray(self.blur * (len(self.mean) + radius * (radius + remoteness)))
 
 
 class RoundedGaussian(Derived, Gaussian):
@@ -88,7 +88,7 @@ class RoundedGaussian(Derived, Gaussian):
     def __init__(self, mean: Array, cov: Array, rounding: float) -> None:
         super().__init__(mean, (cov + cov.T) / 2)
         self.potential = blurred = _Blurred(self.mean, self.cov)
-        self.rounding = blurred.rounding = rounding
+        self.rounding = blurred.blur = rounding
 
 
 def rounding_of(*laws: Gaussian) -> float:

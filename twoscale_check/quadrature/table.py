@@ -22,10 +22,10 @@ _LADDER = np.concatenate([[0.0, 4.0, 12.0], 48.0 * 6.0 ** np.arange(14)])
 
 
 class Table:
-    """`values` and their `errors` have shape (panels, order). Beyond the edges nothing is known."""
+    """`values` and their `errors` have shape (panels, order). Beyond `span` nothing is known."""
 
     def __init__(self, rule: Rule, edges: Array, values: Array, errors: Array) -> None:
-        self.rule, self.edges = rule, edges
+        self.rule, self.edges, self.span = rule, edges, edges[[0, -1]]
         finite = np.isfinite(values)
         self._empty = np.where(np.isnan(values).any(axis=1), np.nan, -np.inf)
         self._filled = finite.any(axis=1) & ~np.isnan(self._empty)
@@ -42,7 +42,7 @@ class Table:
         panel = self._panel(x)
         values = interpolated(self.edges, self._series, x)
         values = np.where(self._filled[panel], values, self._empty[panel])
-        return np.where((x >= self.edges[0]) & (x <= self.edges[-1]), values, np.nan)
+        return np.where((x >= self.span[0]) & (x <= self.span[1]), values, np.nan)
 
     def errors(self, x: Array) -> Array:
         return np.asarray(
@@ -53,7 +53,7 @@ class Table:
         """The derivative and its error, which Markov's inequality bounds."""
         width = np.diff(self.edges)[self._panel(x)]
         slopes = interpolated(self.edges, self._slope_series, x) / width
-        known = (x >= self.edges[0]) & (x <= self.edges[-1])
+        known = (x >= self.span[0]) & (x <= self.span[1])
         return np.where(known, slopes, np.nan), self.errors(x) * self.rule.nodes.size**2 / width
 
     @cached_property
@@ -125,8 +125,11 @@ def reach(
     def end(inner: int, outer: int, bound: float) -> float:
         if not 0 <= outer < x.size:
             return bound if np.isfinite(bound) else x[inner]
-        if not np.isfinite(depth[outer]):
-            return float(x[inner if np.isnan(depth[outer]) else outer])
+        if np.isnan(depth[outer]):
+            between = np.linspace(x[inner], x[outer], 17)
+            return float(between[np.append(np.isnan(function(between[1:-1])[0]), True).argmax()])
+        if np.isinf(depth[outer]):
+            return float(x[outer])
         heights = np.sqrt(depth[[inner, outer]])
         return float(np.interp(np.sqrt(limit), heights, x[[inner, outer]]))
 
