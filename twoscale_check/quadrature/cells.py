@@ -130,7 +130,7 @@ def _hidden_crests(logs: Array, factor: Array, shape: tuple[int, ...], dim: int)
     steep = np.flatnonzero((logs.min(axis=-1) < -4 * _STEEP).any(axis=0))
     if not steep.size:
         return hidden
-    logs = logs[:, steep]
+    logs = logs[:, steep] + np.log(np.abs(np.broadcast_to(factor, shape)[:, steep]))
     for axis in range(dim):
         lines = _lines(logs, axis)
         rises = np.diff(lines, axis=-2)
@@ -145,9 +145,7 @@ def _hidden_crests(logs: Array, factor: Array, shape: tuple[int, ...], dim: int)
         bend = np.minimum(here, np.maximum(*beside))
         crest = lines[row, cell, before, node + 1, after]
         level = np.where(bend > _STEEP, crest + bend / 2 - np.log(ORDER), -np.inf)
-        at = np.arange(shape[0])[:, None] if len(logs) == 1 else row, steep[cell]
-        size = _lines(np.broadcast_to(factor, shape), axis)[*at, before, node + 1, after]
-        np.maximum.at(hidden[..., axis], at, level + np.log(np.abs(size)))
+        np.maximum.at(hidden[..., axis], (row, steep[cell]), level)
     return hidden
 
 

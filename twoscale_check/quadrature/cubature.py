@@ -32,6 +32,10 @@ _BRINK = 1e-7
 _REMOTE = 200.0
 """An infinite value is taken for overflow when its weight is below exp(-this) of the largest."""
 _SCOUT_RADII = np.geomspace(12, 3e3, 9)
+_SCOUTED = 15.0
+"""A scout is followed if the integrand there is above exp(-this) of the integral so far."""
+_UNSEEN = 1e-14
+"""About the probability outside the first cells: the error of an integrand seen only as zero."""
 _ROUNDS = 120
 _CHUNK = 2**15
 
@@ -84,7 +88,9 @@ class Cubature:
         if len(z):
             log_weight, factor, _ = self._terms(z)
             levels = np.atleast_2d(log_weight + np.log(np.abs(factor)) + np.zeros(len(z)))
-            found = (np.isfinite(levels) & (levels > self._log_total()[:, None] - 15)).any(axis=0)
+            found = (np.isfinite(levels) & (levels > self._log_total()[:, None] - _SCOUTED)).any(
+                axis=0
+            )
             self._add(covering(self.cells[:2], z[found], self._frame.limits))
 
     def _add(self, boxes: Boxes) -> None:
@@ -95,13 +101,12 @@ class Cubature:
             self.cells = Cells.joined([self.cells, added])
 
     def _log_total(self) -> Array:
-        total = np.logaddexp.reduce(self.cells.log_size, axis=0)
-        return np.where(total > -np.inf, total, 0.0)
+        return np.asarray(np.logaddexp.reduce(self.cells.log_size, axis=0))
 
     def _account(self) -> None:
         """Sum up the cells, in units of the integral of each absolute value."""
         cells, hull = self.cells, hull_of(self.cells[:2])
-        self._log_unit = self._log_total()
+        self._log_unit = np.nan_to_num(self._log_total(), neginf=0.0)
         self._shares = shares = np.exp(cells.log_size - self._log_unit)
         hidden = np.exp(np.minimum(cells.log_hidden - self._log_unit[:, None], 0.0))
         self._errors = np.maximum(cells.errors * shares[..., None], hidden)
@@ -176,6 +181,10 @@ class Cubature:
                 integrals.append(
                     _divergent(first, k, 1.0 if self._burst[k] else values[k], log_volume)
                 )
+                continue
+            if abs(values[k]) + errors[k] == 0:
+                blur = self._noise[k] * math.exp(min(log_unit + log_volume, 700))
+                integrals.append(Integral(0.0, Estimate(0.0, _UNSEEN + blur)))
                 continue
             doubt = None
             if brinks[k] > math.log(_BRINK):

@@ -71,7 +71,8 @@ def _integral(logs: Array, factor: Array, noise: Array) -> Integral:
     if broken.any() or np.isnan(logs).mean() > 0.05:
         doubt = "the integrand is not a number at some of the sampled points"
     elif not sizes.any():
-        error += _UNSEEN / sizes.size * (height.sum() / len(sums) or 1.0)
+        # Nothing was seen, so the integrand is taken for the indicator of a rare event.
+        return Integral(0.0, Estimate(0.0, _UNSEEN / sizes.size + error * math.exp(min(top, 700))))
     elif sizes.sum() / len(sums) > blur:
         doubt = _degeneracy(sizes / sizes.max())
     return Integral(top, Estimate(sums.mean(), error, doubt))

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from ...arguments import Array
+from ...errors import Inconclusive
 from ...quadrature.frame import Rule
 from .features import Atom, Expansion, Features, Product
 from .trial import squared_lengths
@@ -39,6 +40,8 @@ class Cloud:
         spread = np.where(varying, np.sqrt(np.diag(cov)), np.inf)
         variances, turn = np.linalg.eigh(cov / np.outer(spread, spread))
         kept = variances > 1e-13 * variances[-1]
+        if not kept.any():
+            raise Inconclusive("all the mass seems to be at one point, so nothing can be fitted")
         axes = (varying * np.sqrt(np.diag(cov)))[:, None] * turn[:, kept] * np.sqrt(variances[kept])
         units, widths, _ = np.linalg.svd(np.linalg.solve(root, axes), full_matrices=False)
         self.whitener = np.linalg.solve(root.T, units / widths)
@@ -68,7 +71,7 @@ class Cloud:
     def features(
         self, leading: Array, steps: int, busy: Rule | None = None
     ) -> tuple[Features, int]:
-        """For covectors in the columns of `leading`, most important first; and how many are coarse."""
+        """For the covectors `leading`, most important first; and how many are coarse."""
         count, degree = _POLYNOMIALS.get(self.rank, _FEW_POLYNOMIALS)
         directions = np.linalg.qr(np.hstack([self.slopes(leading.T).T, np.eye(self.rank)]))[0]
         lines = [Atom(k, width=math.inf) for k in range(self.rank)]

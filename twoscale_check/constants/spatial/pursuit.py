@@ -21,7 +21,7 @@ from .trial import Outer, Verdict, sides_by, squared_lengths, weighted
 
 _STEPS = (15, 45, 51, 57, 63)
 """Along the main direction, round by round."""
-_SETTLED = {True: 2e-3, False: 3e-6}
+_SETTLED = {True: 2e-3, False: 3e-5}
 """The gain at which to stop, on a random rule and on a deterministic one."""
 _FAR_TAIL = 1e-9
 _CANDIDATES = 20

@@ -11,7 +11,8 @@ from ...functions.base import Derivative, Function
 from ...measures.combinations import Product
 from ...measures.gaussian import Gaussian
 from ...measures.measure import Measure
-from ..constant import Constant
+from ...quadrature.estimate import Estimate
+from ..constant import Constant, Sides
 from ..witness import Tabulated
 
 Solver = Callable[[Measure, Array | None], Constant]
@@ -103,9 +104,12 @@ def affine_constant(
         return None
     lengths = np.linalg.inv(root)
     _, widths, turn = np.linalg.svd(slopes @ lengths.T, full_matrices=False)
-    if not widths[0] > 0:
-        return None
     rows = turn[:1] @ lengths
+    if widths[0] == 0:
+        # A point mass: every test function has a left side of zero.
+        unit = _lifted(solve(Gaussian(0.0, 1.0), None), measure, rows, centre)
+        sides = Sides(Estimate(0.0), Estimate(1.0))
+        return replace(unit, value=0.0, error=0.0, lower=0.0, upper=0.0, confirm=lambda: sides)
     constant = _lifted(solve(Gaussian(0.0, widths[0] ** 2), None), measure, rows, centre)
     # The slopes are differences, which lose digits far from the origin.
     blur = 1e-15 * count * (1 + float(np.abs(lengths @ centre).max()) / widths[0])
