@@ -3,10 +3,9 @@
 import math
 import statistics
 import time
-from contextlib import chdir
-from tempfile import TemporaryDirectory
 
 import autograd.numpy as np
+from hypothesis import settings
 
 import twoscale_check as ts
 from tests.known import KNOWN
@@ -65,8 +64,9 @@ def paper():
 
 def main():
     claims()
-    with TemporaryDirectory() as empty, chdir(empty):  # No saved counterexample is replayed.
-        paper()
+    settings.register_profile("fresh", database=None)  # No saved counterexample is replayed.
+    settings.load_profile("fresh")
+    paper()
 
 
 if __name__ == "__main__":
