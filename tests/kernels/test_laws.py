@@ -133,6 +133,20 @@ def test_chains_without_a_stationary_law(kernel, error):
         kernel.stationary().expect(first)
 
 
+@pytest.mark.parametrize(("distance", "tilt"), [(8, 0.0), (12, 0.0), (12, 0.1)])
+def test_wells_that_hardly_communicate_are_not_guessed_at(distance, tilt):
+    kernel = ts.gaussian_kernel(lambda y: 0.9 * y + distance / 10 * np.tanh(y - tilt), 0.2)
+    with pytest.raises(ts.Inconclusive, match="wells"):
+        kernel.stationary().expect(first)
+
+
+def test_stationary_laws_with_two_wells_or_heavy_tails():
+    wells = ts.gaussian_kernel(lambda y: 0.9 * y + 0.3 * np.tanh(y), 0.2)
+    assert_matches(wells.stationary().expect(first), 0.0, absolute=1e-5)
+    volatile = ts.gaussian_kernel(lambda y: 0 * y, lambda y: 1 + y**2 / 5)
+    assert_matches(volatile.stationary().variance(first), 1.25)
+
+
 def test_a_faulty_kernel_fails_only_when_its_law_is_used():
     law = ts.gaussian_kernel(np.log, 1.0).mixture(STANDARD)
     with pytest.raises(ts.DefinitionError, match="not finite"):

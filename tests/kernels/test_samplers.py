@@ -81,6 +81,18 @@ def test_a_step_that_is_not_affine(stretch, verdict):
     assert check(sampler, same_as=ts.Kernel(potential)).verdict == verdict
 
 
+def test_points_where_a_definition_fails():
+    def remote(x):
+        return soft_well((x - 1000) / 2)
+
+    def step(y, z):
+        return y - H * grad(remote)(y) + np.sqrt(2 * H) * z
+
+    assert check(from_step(step), same_as=ts.ula(remote, H)).verdict == "survived"
+    half_defined = from_step(lambda y, z: np.sqrt(y) ** 2 + z)
+    assert check(half_defined, same_as=ts.proximal_forward(1.0)).verdict == "error"
+
+
 def test_the_density_and_score_of_a_step():
     lognormal = from_step(lambda y, z: np.exp(y + z))
     assert_matches(ts.kl(lognormal.at(1.0), lognormal.at(0.0)), 0.5)
@@ -121,7 +133,7 @@ def test_the_bias_of_ula_on_a_gaussian():
     assert check(ula, invariant=ts.gaussian(0, 4 / 3)).verdict == "survived"
 
 
-@pytest.mark.parametrize("dim", [1, 2, 5])
+@pytest.mark.parametrize("dim", [1, 2, 4])
 def test_invariance_of_unadjusted_and_exact_samplers(dim):
     target, gaussian = ts.Measure(soft_well, dim), ts.Measure(lambda x: np.sum(x**2) / 2, dim)
     exact = from_step(lambda y, z: 0.8 * y + 0.6 * z, dim)

@@ -95,6 +95,7 @@ def test_unequal_supports():
         lambda: ts.renyi(uniform(0, 1), uniform(2, 3), 0.5),
         lambda: ts.f_divergence(uniform(0, 1), STANDARD, ts.Phi(lambda t: -np.log(t), (0, None))),
         lambda: ts.fisher(uniform(0, 1), STANDARD),
+        lambda: ts.fisher(ts.Measure(lambda x: x[0] ** 2 / 2 + (x[0] > 0.3)), STANDARD),
         lambda: ts.w1(cauchy(), STANDARD),
         lambda: ts.w2(cauchy(), STANDARD),
     ],

@@ -9,7 +9,6 @@ import numpy as np
 from ..arguments import Array
 from ..errors import DefinitionError, Inconclusive
 from ..evaluation import OutOfTime
-from ..functions.phi import EPSILON
 from ..measures.divergences import renyi, tv
 from ..measures.gaussian import Gaussian
 from ..measures.measure import Measure
@@ -18,19 +17,15 @@ from ..measures.waves import SHOWN, Waves, rough_moments, rounded, shown
 from ..quadrature.estimate import Estimate
 from ..quadrature.region import Terms
 from ..quadrature.space import MAX_MESHED_DIM
-from .forms import gaussian_form, moments
+from .forms import gaussian_form
 from .kernel import Kernel
+from .screening import SLOPPINESS, current_points, screened
 from .step import StepKernel
 
 RESOLUTION = 1e-9
 """Smaller distances are put down to rounding in the definitions, such as of a step size."""
 COARSEST = 5e-3
 """Agreement is not claimed when the error could hide a larger distance than this."""
-SLOPPINESS = 1e3 * EPSILON
-"""Two ways of writing a formula may differ by this much, relative to the size of its value."""
-DRAWS = 12
-SECANT = 2.0**20
-"""So long a stride in z that rounding in the mean does not blur the slope."""
 MAX_ENTRIES = 2_000_000
 
 
@@ -129,12 +124,15 @@ def discrepancy(kernel: Kernel, other: Kernel) -> Discrepancy:
     batched = all(
         (k.step if isinstance(k, StepKernel) else k.potential).batched for k in (kernel, other)
     )
-    y = _current_points(box, min(3000 if batched else 40, max(MAX_ENTRIES // kernel.dim**2, 30)))
+    y = current_points(box, min(3000 if batched else 40, max(MAX_ENTRIES // kernel.dim**2, 30)))
     with np.errstate(all="ignore"):
-        gaps, is_proof = _screened(kernel, other, y)
-    tried = f"{len(y)} points y"
-    if is_proof and np.isfinite(gaps[0]) and not np.nanmax(gaps) > 0:
-        return reported(lambda: (Estimate(0.0), f"the definitions agree to rounding at {tried}"))
+        gaps, is_proof = screened(kernel, other, y)
+    if not (is_defined := np.isfinite(gaps)).all():
+        _reject_undefined(kernel, other, y[~is_defined][0], is_alone=not is_defined.any())
+        y, gaps = y[is_defined], gaps[is_defined]
+    if is_proof and not gaps.any():
+        agreed = f"the definitions agree to rounding at {len(y)} points y"
+        return reported(lambda: (Estimate(0.0), agreed))
     ordinary = 24 if kernel.dim == 1 and batched else 3
     found = [_at(kernel, other, y[0])]
     for point in np.vstack(
@@ -159,6 +157,24 @@ def discrepancy(kernel: Kernel, other: Kernel) -> Discrepancy:
     return worst._replace(description=f"{worst.description}; {contrast(*laws)}")
 
 
+def _reject_undefined(kernel: Kernel, other: Kernel, y: Array, is_alone: bool) -> None:
+    """A point is left out if a formula overflows there, or if neither kernel is defined there."""
+    errors = []
+    for each in (kernel, other):
+        try:
+            rough_moments(_law(each, y))
+        except DefinitionError as error:
+            errors.append(error)
+        except OutOfTime:
+            raise
+        except Inconclusive:
+            continue
+    if errors and (is_alone or (len(errors) == 1 and "overflow" not in str(errors[0]))):
+        raise errors[0]
+    if is_alone:
+        raise Inconclusive("no point y was found at which both kernels can be evaluated")
+
+
 def _law(kernel: Kernel, y: Array) -> Measure:
     return (gaussian_form(kernel) or kernel).at(y)
 
@@ -176,107 +192,9 @@ def _at(kernel: Kernel, other: Kernel, y: Array) -> Discrepancy:
     return reported(measure, y)
 
 
-def _current_points(box: Array, count: int) -> Array:
-    """Points of the box at every scale, by increasing distance from an ordinary one."""
-    random, (low, high) = np.random.default_rng(0), box.T
-    margin = np.minimum((high - low) / 2, 0.7)
-    centre = np.clip(0.7 * np.cos(np.arange(len(box))), low + margin, high - margin)
-    radii = np.concatenate(
-        [np.linspace(0, 20, count - count // 3), np.geomspace(1e-3, 1e5, count // 3)]
-    )
-    directions = random.standard_normal((count, len(box)))
-    directions = (
-        np.resize([[1.0], [-1.0]], (count, 1))
-        if len(box) == 1
-        else directions / math.sqrt(len(box))
-    )
-    y = centre + radii[:, None] * directions
-    # What falls outside is drawn again inside, uniformly if the range is finite.
-    inside = np.where(
-        np.isfinite(high - low),
-        np.nan_to_num(low) + np.nan_to_num(high - low, posinf=0) * random.uniform(size=y.shape),
-        2 * centre - y,
-    )
-    y = np.where((y > low) & (y < high), y, inside)
-    return np.asarray(y[np.argsort(np.abs(y - centre).max(axis=1))])
-
-
 def _suspects(y: Array, gaps: Array) -> Array:
     """The most ordinary points at which the gap is large, and the point where it is largest."""
-    gaps = np.nan_to_num(gaps)
     if not gaps.any():
         return y[:0]
     levels = np.minimum([0.3, 3.0, math.inf], gaps.max() * np.array([0.1, 0.5, 1.0]))
     return np.asarray(y[np.unique([np.argmax(gaps >= level) for level in levels])])
-
-
-def _screened(a: Kernel, b: Kernel, y: Array) -> tuple[Array, bool]:
-    """A cheap sign of disagreement at each y, and whether its absence shows that they agree."""
-    first, second = (moments(k, y) or _secant_moments(k, y) for k in (a, b))
-    if first and second:
-        spread = np.sqrt(np.diagonal(first[1] + second[1], axis1=1, axis2=2).max(axis=1))
-        scale = np.abs(first[1]).max(axis=(1, 2), keepdims=True)
-        shift = _excess(first[0], second[0], np.abs(y).max(axis=1, keepdims=True)).max(axis=1)
-        return shift / spread + (_excess(first[1], second[1], scale) / scale).max(axis=(1, 2)), True
-    ys, steps = y.repeat(DRAWS, axis=0), [k for k in (a, b) if isinstance(k, StepKernel)]
-    z = np.random.default_rng(0).standard_normal((len(ys), steps[0].noise_dim if steps else a.dim))
-    z *= np.resize([0.5, 1.0, 2.0], (len(ys), 1))
-    if len(steps) == 2:
-        if steps[0].noise_dim != steps[1].noise_dim:
-            return np.zeros(len(y)), False
-        gaps = _excess(
-            *(k.step.values(ys, z) for k in steps), np.abs(ys).max(axis=1, keepdims=True)
-        )
-        return gaps.reshape(len(y), -1).max(axis=1), True
-    x = steps[0].step.values(ys, z) if steps else z**3 + (ys if a.y_dim == a.dim else 0) * (z > 0)
-    try:
-        levels = [_potential(k, x, ys).reshape(-1, DRAWS) for k in (a, b)]
-    except OutOfTime:
-        raise
-    except (DefinitionError, Inconclusive):
-        return np.zeros(len(y)), False
-    # Equal laws have potentials that differ by a function of y alone.
-    size = np.abs(np.nan_to_num(levels, posinf=0.0)).max(axis=(0, 2))[:, None]
-    blur = size + np.sqrt(size) * np.abs(y).max(axis=1, keepdims=True) + 1e3
-    offsets = levels[0] - levels[1]
-    gaps = np.fmax.reduce(_excess(offsets, offsets[:, :1], blur), axis=1)
-    return gaps, a.dim > 2 and np.array_equal(a.support, b.support)
-
-
-def _secant_moments(kernel: Kernel, y: Array) -> tuple[Array, Array] | None:
-    """The same as `moments`, for sampler code that could not be recorded but acts affinely."""
-    if not isinstance(kernel, StepKernel) or kernel.step.batched:
-        return None
-    count = kernel.noise_dim
-    trials = np.random.default_rng(0).standard_normal((DRAWS, count)) * np.resize(
-        [1, 3], (DRAWS, 1)
-    )
-    z = np.vstack([np.zeros(count), trials, SECANT * np.eye(count)])
-    means, covs = [], []
-    for point in y:
-        x = kernel.step.values(point[None], z)
-        root = (x[DRAWS + 1 :] - x[0]) / SECANT
-        if (
-            _excess(x[1 : DRAWS + 1], x[0] + trials @ root, np.abs(x[: DRAWS + 1]).max()) > 0
-        ).any():
-            return None
-        means.append(x[0])
-        covs.append(root.T @ root)
-    return np.array(means), np.array(covs)
-
-
-def _potential(kernel: Kernel, x: Array, y: Array) -> Array:
-    if isinstance(kernel, StepKernel):
-        return -kernel.log_density(x, y)
-    low, high = kernel.support.T
-    inside = ((x > low) & (x < high)).all(axis=1)
-    levels = np.full(len(x), np.inf)
-    if inside.any():
-        levels[inside] = kernel.potential.values(x[inside], y[inside])
-    return levels
-
-
-def _excess(first: Array, second: Array, size: Array) -> Array:
-    """How far two results differ, beyond the rounding of numbers of their size."""
-    gap = np.abs(first - second)
-    return np.where(np.isinf(gap), 1.0, np.maximum(gap - SLOPPINESS * (np.abs(first) + size), 0.0))

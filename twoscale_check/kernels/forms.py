@@ -39,7 +39,8 @@ class Linear(NamedTuple):
 
     def kernel(self, y_range: Any = None) -> GaussianKernel:
         matrix, offset, cov = self
-        return GaussianKernel(lambda y: anp.dot(matrix, y) + offset, cov, *matrix.shape, y_range)
+        dim, y_dim = matrix.shape
+        return GaussianKernel(lambda y: anp.dot(matrix, y) + offset, cov, dim, y_dim, y_range)
 
 
 def linear_form(kernel: Kernel) -> Linear | None:

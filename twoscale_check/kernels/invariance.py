@@ -16,12 +16,13 @@ from ..measures.measure import Measure
 from ..measures.waves import Waves, rough_moments
 from ..quadrature.estimate import Estimate
 from ..quadrature.region import Integral, Terms
-from .agreement import SLOPPINESS, Discrepancy, Distance, contrast, distance, reported
+from .agreement import Discrepancy, Distance, contrast, distance, reported
 from .composed import ComposedKernel
 from .forms import linear_form, moments
 from .joint import joint_integrals
 from .kernel import Kernel
 from .metropolis import MetropolisKernel
+from .screening import SLOPPINESS
 from .step import StepKernel
 from .transition import transition
 
@@ -84,7 +85,9 @@ def _sampled_change(kernel: StepKernel, pi: Measure, waves: Waves) -> list[Integ
         after = (waves(step.values(y, z)) + waves(step.values(y, -z))) / 2
         return Terms(0.0, after - waves(y), SLOPPINESS)
 
-    if count not in HERMITE_ORDERS or pi.dim > 2 or (pi.dim > 1 and not step.batched):
+    # The adaptive rule in the plane copes with kinks, but takes too many points for slow code.
+    is_nested = (pi.dim + count > 2 and pi.dim <= 2) if step.batched else pi.dim == 1
+    if count not in HERMITE_ORDERS or not is_nested:
         return Product(pi, Gaussian(np.zeros(count), 1.0)).integrate(paired)
     rules = [_hermite(order + is_independent(), count) for order in HERMITE_ORDERS[count]]
     floor = pi.log_density(rough_moments(pi)[0][None])[0] - NEGLIGIBLE

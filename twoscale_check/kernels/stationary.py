@@ -1,29 +1,24 @@
 """The stationary law of a chain: in closed form if it is linear and Gaussian, else on the line."""
 
 import math
-from functools import reduce
 
 import numpy as np
-from scipy.linalg import lu_factor, lu_solve, solve_discrete_lyapunov
+from scipy.linalg import solve_discrete_lyapunov
 
-from ..arguments import Array
 from ..errors import DefinitionError, Inconclusive
-from ..evaluation import check_time
 from ..functions.base import Function
 from ..measures.blend import Normalised, Tabulated
 from ..measures.bulk import line_of
-from ..measures.derived import Derived, RoundedGaussian
+from ..measures.derived import RoundedGaussian
 from ..measures.functionals import ROUNDING
 from ..measures.measure import Measure
-from ..measures.mixing import Conditional, Mixing
-from ..quadrature.panels import current_rule
 from ..quadrature.table import Table
 from .composed import ComposedKernel
 from .forms import gaussian_form, linear_form
 from .kernel import Kernel
 from .metropolis import MetropolisKernel
 from .step import StepKernel
-from .transition import transition
+from .window import Window, stages_of
 
 MAX_NODES, CHEAP_NODES = 3000, 500
 MAX_INVERTED_NODES = 800
@@ -32,10 +27,7 @@ NEEDED_DEPTH, WANTED_DEPTH = 45.0, 250.0
 """How far below its peak the density must be at the window's ends, and should be if it is cheap."""
 PANEL_WIDTH = 5.0
 """In standard deviations of one step."""
-ACCURACY = 1e-10
-CORRECTIONS = 6
 REFINEMENTS, MAX_REFINED_PANELS = 5, 64
-TRUSTED = 1e-2
 ESCAPED = 1e100
 
 
@@ -84,7 +76,7 @@ class Stationary(Normalised):
                 edges = window.finer_edges(table)
                 if not window.edges.size < edges.size < MAX_REFINED_PANELS:
                     break
-                window = _Window(self.kernel, edges)
+                window = Window(self.kernel, edges)
             else:
                 table = window.corrected()
             return window.trusted(table), window.near
@@ -111,16 +103,10 @@ def _reject_escape(kernel: Kernel) -> None:
         raise _none(f"from y = {start:g} its mean runs off to infinity")
 
 
-def _stages(kernel: Kernel) -> list[Kernel]:
-    if isinstance(kernel, ComposedKernel):
-        return [*_stages(kernel.first), *_stages(kernel.second)]
-    return [kernel]
-
-
 def _step(kernel: Kernel, y: float) -> tuple[float, float]:
     """About where a step from y lands, and the smallest scale of its stages."""
     scales = []
-    for stage in _stages(kernel):
+    for stage in stages_of(kernel):
         law = stage.at(y)
         y, scale = law.near or (line_of(law).centre, line_of(law).scale)
         scales.append(scale)
@@ -145,7 +131,7 @@ def _resting_point(kernel: Kernel) -> tuple[float, float]:
     return y, scale
 
 
-def _reject_other_wells(kernel: Kernel, window: "_Window") -> None:
+def _reject_other_wells(kernel: Kernel, window: Window) -> None:
     """Everywhere outside the window, a step must lead back towards it."""
     gaussian, centre = gaussian_form(kernel), window.near[0]
     stretch = np.geomspace(1, 100, 400 if gaussian and gaussian.mean.batched else 6)
@@ -159,18 +145,17 @@ def _reject_other_wells(kernel: Kernel, window: "_Window") -> None:
         )
 
 
-def _grown(kernel: Kernel) -> "_Window":
+def _grown(kernel: Kernel) -> Window:
     """A window that is widened until the stationary density is negligible at both ends."""
     centre, scale = _resting_point(kernel)
     ends, support = centre + 5 * PANEL_WIDTH * scale * np.array([-1.0, 1.0]), kernel.support[0]
-    if len(_stages(kernel)) > 1:
+    if len(stages_of(kernel)) > 1:
         support = np.array([-math.inf, math.inf])
     is_costly = isinstance(kernel, StepKernel) and not gaussian_form(kernel)
     ends = ends.clip(*support)
     while True:
-        window = _Window(
-            kernel, np.linspace(*ends, math.ceil(np.ptp(ends) / (PANEL_WIDTH * scale)) + 1)
-        )
+        panels = math.ceil(np.ptp(ends) / (PANEL_WIDTH * scale))
+        window = Window(kernel, np.linspace(ends[0], ends[1], panels + 1))
         depth = np.where(window.ends == support, math.inf, window.end_depths)
         short = depth < (WANTED_DEPTH if window.x.size < CHEAP_NODES / 1.5 else NEEDED_DEPTH)
         if not short.any():
@@ -185,119 +170,3 @@ def _grown(kernel: Kernel) -> "_Window":
                 f"[{window.ends[0]:.4g}, {window.ends[1]:.4g}]. Either there is no stationary "
                 "law, as for a random walk, or it is too wide for steps of this size"
             )
-
-
-class _Window:
-    """The chain on the nodes of these panels, by Nyström's method."""
-
-    def __init__(self, kernel: Kernel, edges: Array) -> None:
-        check_time()
-        self.kernel, self.ends, self.rule = kernel, edges[[0, -1]], current_rule()
-        self.edges = np.union1d(edges, kernel.support[0].clip(*self.ends))
-        self.x = self.rule.place(self.edges[:-1], self.edges[1:]).ravel()
-        self.weights = np.outer(np.diff(self.edges), self.rule.weights).ravel()
-        even = Measure(lambda y: 0 * y[0], support=self.ends)
-        self.stages = [transition(stage, even) for stage in _stages(kernel)]
-        matrices = [self._matrix(stage) for stage in self.stages]
-        self.mass = self._fixed_point(reduce(lambda first, second: second @ first, matrices))
-        passing, depths = self.mass, []
-        for matrix in matrices:
-            passing = matrix @ passing
-            density = passing / self.weights
-            depths.append(np.log(density.max() / np.maximum(density[[0, -1]], 0.0)))
-        self.end_depths: Array = np.nan_to_num(np.min(depths, axis=0), posinf=700.0)
-
-    @property
-    def near(self) -> tuple[float, float]:
-        centre = float(self.mass @ self.x)
-        return centre, math.sqrt(self.mass @ (self.x - centre) ** 2)
-
-    def _matrix(self, stage: Conditional) -> Array:
-        """Column j holds the chances of moving from node j to each node."""
-        level = stage.against(self.x[:, None])(self.x[:, None])
-        inside = (self.x >= stage.support[0, 0]) & (self.x <= stage.support[0, 1])
-        matrix = np.exp(level) * (self.weights * inside)[:, None]
-        staying = matrix.sum(axis=0)
-        return np.asarray(matrix / np.where(staying > 0.9, staying, 1.0))
-
-    def _fixed_point(self, matrix: Array) -> Array:
-        """Pinning one node leaves an M-matrix, whose solution is accurate even in the tails."""
-        guess = self.weights
-        for _ in range(30):
-            guess = matrix @ guess
-        self._pin = int(guess.argmax())
-        for _ in range(2):
-            system = np.eye(self.x.size) - matrix
-            system[self._pin] = system[:, self._pin] = 0.0
-            system[self._pin, self._pin] = 1.0
-            self._factors = lu_factor(system, check_finite=False)
-            mass = np.abs(self._solved(matrix[:, self._pin]))
-            mass[self._pin] = 1.0
-            if mass.max() < 100:
-                break
-            pinned, self._pin = self._pin, int(mass.argmax())
-        else:
-            self._pin = pinned
-        return np.asarray(mass / mass.sum())
-
-    def _solved(self, source: Array) -> Array:
-        source = np.where(np.arange(source.size) == self._pin, 0.0, source)
-        return np.asarray(lu_solve(self._factors, source, check_finite=False))
-
-    def corrected(self) -> Table:
-        """Remove the rule's error by taking exact steps, and bound what is left of it."""
-        mass = self.mass
-        for _ in range(CORRECTIONS):
-            mass = mass / mass.sum()
-            moved, slack = self._exact_step(self._table(mass, np.zeros_like(mass)))
-            change = self._solved(np.where(np.isfinite(moved), moved - mass, 0.0))
-            mass = np.maximum(mass + change, mass / 2)
-            if np.abs(change).sum() < ACCURACY:
-                break
-        error = np.abs(change) + np.abs(self._solved(np.nan_to_num(slack) * mass))
-        density, open_ends = mass / self.weights, self.ends != self.kernel.support[0]
-        # What would have come in from beyond the window is at most what leaves it.
-        inflow = density.max() * np.exp(-self.end_depths[open_ends]).sum()
-        self.mass = mass / mass.sum()
-        return self._table(self.mass, error / mass + error.sum() + 10 * inflow / density)
-
-    def _exact_step(self, table: Table) -> tuple[Array, Array]:
-        law: Measure = _tabulated_law(table, self.near)
-        for stage in self.stages:
-            values, errors = Mixing(stage, law).log_density(self.x[:, None])
-            values = values + law.log_normaliser.value
-            if stage is not self.stages[-1]:
-                passing = self._table(np.exp(values) * self.weights, errors)
-                law = _tabulated_law(passing, self.near)
-        return np.exp(values) * self.weights, errors
-
-    def _table(self, mass: Array, errors: Array) -> Table:
-        shape = -1, self.rule.nodes.size
-        values = np.log(np.maximum(mass / self.weights, 1e-300))
-        return Table(self.rule, self.edges, values.reshape(shape), errors.reshape(shape))
-
-    def trusted(self, table: Table) -> Table:
-        """The table without its ends, where the inflow from beyond the window is missing."""
-        errors = table.errors(self.x)
-        if not self.mass @ np.minimum(errors, 1.0) < TRUSTED / 10:
-            raise Inconclusive(
-                "the stationary law could not be computed accurately: the chain passes between its "
-                "wells too rarely, or the density of a step is too rough"
-            )
-        trusted = self.x[errors < TRUSTED][[0, -1]]
-        table.span = np.where(np.isin(self.ends, self.kernel.support), self.ends, trusted)
-        return table
-
-    def finer_edges(self, table: Table) -> Array:
-        """With the panels cut in three on which the density is too rough for its mass."""
-        shape = -1, self.rule.nodes.size
-        errors = self.rule.roughness(table.values(self.x).reshape(shape))
-        errors = np.nan_to_num(errors) * self.mass.reshape(shape).sum(axis=1)
-        rough = errors > max(ACCURACY, errors.max() / 100)
-        thirds = self.edges[:-1][rough] + np.outer([1 / 3, 2 / 3], np.diff(self.edges)[rough])
-        return np.union1d(self.edges, thirds)
-
-
-def _tabulated_law(table: Table, near: tuple[float, float]) -> Measure:
-    support = table.edges[None, [0, -1]]
-    return Derived(Tabulated(lambda: (table, near), support), support=support)

@@ -9,8 +9,9 @@ from scipy.special import exprel, factorial
 from ..arguments import Array, checked_positive
 from ..errors import DefinitionError
 from ..evaluation import overridable
-from ..functions.phi import Phi, checked_phi
+from ..functions.phi import TINY, Phi, checked_phi
 from ..quadrature.estimate import Estimate
+from ..quadrature.jumps import abrupt_changes
 from ..quadrature.region import Integral, Terms
 from .combinations import checked_measures, matched_factors
 from .functionals import ROUNDING, squared_norm_terms
@@ -85,9 +86,12 @@ def fisher(a: Measure, b: Measure) -> Estimate:
     if factors := matched_factors(a, b):
         return sum((fisher(*pair) for pair in factors), Estimate(0.0))
 
+    slopes: list[tuple[Array, Array]] = []
+
     def terms(points: Array) -> Terms:
         dominated(densities(a, b, points), a, b)
         (first, first_error), (second, second_error) = a.score(points), b.score(points)
+        slopes.append((points, first - second))
         error = first_error + second_error + ROUNDING * (np.abs(first) + np.abs(second))
         return squared_norm_terms(first - second, error)
 
@@ -96,9 +100,21 @@ def fisher(a: Measure, b: Measure) -> Estimate:
         with np.errstate(all="ignore"):
             if _ends_abruptly(a, inside=b):
                 return INFINITE
-            return a.integrate(terms, others=[b])[0].estimate()
+            information = a.integrate(terms, others=[b])[0].estimate()
+            return INFINITE if a.dim == 1 and _ratio_jumps(a, b, slopes) else information
     except Singular:
         return INFINITE
+
+
+def _ratio_jumps(a: Measure, b: Measure, slopes: list[tuple[Array, Array]]) -> bool:
+    """Whether log(p/q) jumps, beyond its noise, at a point where a has mass."""
+    jumps = abrupt_changes(lambda points: densities(a, b, points).log_ratio, slopes)[0]
+    if not jumps.size:
+        return False
+    both = densities(a, b, jumps.reshape(-1, 1))
+    log_p, ratio, noise = (part.reshape(-1, 2) for part in (both.log_p, both.log_ratio, both.noise))
+    is_clear = np.ptp(ratio, axis=1) > FLAT + 100 * noise.max(axis=1)
+    return bool((is_clear & (log_p.min(axis=1) > math.log(TINY))).any())
 
 
 def _ends_abruptly(a: Measure, inside: Measure) -> bool:

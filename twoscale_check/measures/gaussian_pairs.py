@@ -132,4 +132,5 @@ def _log_gap(ratio: Array, excess: Array) -> Array:
     series = excess**2 * (1 / 2 - excess / 3 + excess**2 / 4 - excess**3 / 5)
     # A ratio near 1 has lost digits of its excess, which the first-order term puts back.
     lost = (excess - (ratio - 1)) * excess / ratio
-    return np.where(np.abs(excess) < 1e-4, series, XLOGX.bregman(1.0, ratio) + lost * (ratio > 0.5))
+    direct = XLOGX.bregman(1.0, ratio) + lost * (ratio > 0.5)
+    return np.asarray(np.where(np.abs(excess) < 1e-4, series, direct))

@@ -71,7 +71,7 @@ def abrupt_changes(
         suspects = np.flatnonzero(defect > allowed)
         if suspects.size:
             quartiles = np.nanquantile(np.where(np.isfinite(f), f, np.nan), [0.2, 0.8])
-            least = SMALLEST * float(np.ptp(quartiles))
+            least = max(SMALLEST * float(np.ptp(quartiles)), 1e-14 * min(np.nanmax(np.abs(f)), 1.0))
             suspects = suspects[(defect - allowed)[suspects] > least][:MAX_SUSPECTS]
         if not suspects.size:
             return np.empty((0, 2)), np.empty(0)

@@ -61,7 +61,7 @@ class Table:
         return np.asarray((self._values - self._values[:, :1]) @ self.rule.slope @ self.rule.series)
 
     def _panel(self, x: Array) -> Array:
-        return np.searchsorted(self.edges, x).clip(1, self.edges.size - 1) - 1
+        return np.asarray(np.searchsorted(self.edges, x).clip(1, self.edges.size - 1) - 1)
 
 
 def ladder(centre: float, scale: float, low: float, high: float) -> Array:
@@ -96,7 +96,8 @@ def tabulated(
         rough = np.where(finite.all(axis=1), rule.roughness(values), finite.any(axis=1))
         # A panel counts by its share of the one it was cut from, so that kinks are let go in time.
         share = (high - low) / np.diff(edges)[np.searchsorted(edges, low, side="right") - 1]
-        return np.nan_to_num(np.minimum(rough, 1e3) * np.minimum(100 * share, 1.0) / allowed)
+        over: Array = np.minimum(rough, 1e3) * np.minimum(100 * share, 1.0) / allowed
+        return np.nan_to_num(over)
 
     with np.errstate(all="ignore"):
         refined, (values, errors) = adapt(edges, sample, excess)
