@@ -33,6 +33,6 @@ def test_page(page, project):
 
 def test_the_example_of_the_main_job_passes(project):
     project.write("kernels.py", (ROOT / "examples/kernels.py").read_text())
-    outcome = project.run("--twoscale", "kernels.py")
+    outcome = project.run("--twoscale", "--twoscale-claims-only", "kernels.py")
     assert outcome.status == 0, outcome.output
     assert outcome.verdicts["kernels.py::ula_as_printed::log_sobolev"] == "falsified"

@@ -22,12 +22,13 @@ normal.claim(poincare=3, expect="falsified", name="stale")
 heavy = ts.Measure(lambda x: 2 * np.log1p(x[0] ** 2)).claim(poincare=100)
 wrong = ts.Measure(broken).claim(poincare=1)
 """
-CONJECTURES = """\
+PARAMETRIZE = '@pytest.mark.parametrize("bound", [1, 0.5])'
+CONJECTURES = f"""\
 import pytest
 import twoscale_check as ts
 from hypothesis import strategies as st
 
-@pytest.mark.parametrize("bound", [1, 0.5])
+{PARAMETRIZE}
 @ts.conjecture(t=st.floats(0, 1))
 def test_square(t, bound):
     return ts.exact(t) ** 2 <= bound
@@ -95,6 +96,13 @@ def test_conjectures_are_reported_without_the_flag(project):
     assert "test_guess.py::test_square[0.5]" in summary(outcome.output)
     assert "2 failed, 1 passed" in outcome.output
     assert "twoscale_check/" not in outcome.output
+
+
+def test_a_conjecture_whose_fixture_fails_is_an_error(project):
+    broken = "@pytest.fixture\ndef bound(): return 1 / 0"
+    project.write("test_guess.py", CONJECTURES.replace(PARAMETRIZE, broken))
+    (result,) = project.run("-k", "square").results.values()
+    assert (result["verdict"], result["reason"][:17]) == ("error", "ZeroDivisionError")
 
 
 def test_inconclusive_can_be_a_skip(project):

@@ -55,9 +55,6 @@ class Running:
             if self._skips(item, failure.result):
                 pytest.skip(failure.result.headline())
             raise
-        except Exception as error:
-            item.stash[_RESULT] = with_fault(Result("error"), error)
-            raise
 
     def _skips(self, item: pytest.Item, result: Result) -> bool:
         optional = isinstance(item, CheckItem) and item.entry.optional
@@ -70,7 +67,9 @@ class Running:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         result = item.stash.get(_RESULT, None)
-        if result is None or call.when != "call":
+        if result is None and report.failed and call.excinfo and _is_check(item):
+            result = with_fault(Result("error"), call.excinfo.value)  # in a fixture, say
+        if result is None or call.when == "teardown":
             return report
         # xdist can send only plain types, and an np.float64 is not one.
         data = json.dumps(asdict(result), default=lambda scalar: scalar.item())

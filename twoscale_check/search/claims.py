@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
 
 from ..claims import AGREEMENTS, Claim, Claimable
 from ..constants.constant import Constant
+from ..errors import Inconclusive
 from ..evaluation import independently
 from ..quadrature.estimate import Estimate
 from ..settings import current_settings
@@ -91,7 +93,8 @@ def _beats(factor: float, claim: Claim) -> bool:
 def _judge(claim: Claim, constant: Constant, result: Result) -> Result:
     refutations = [constant]
     if constant.escalate and _beats(_as_factor(constant).value, claim):
-        refutations.insert(0, constant.escalate(claim.value))
+        with suppress(Inconclusive):  # the witness in hand may already be enough
+            refutations.insert(0, constant.escalate(claim.value))
     objection = ""
     for candidate in refutations:
         if not _beats(_as_factor(candidate).lower, claim):

@@ -12,8 +12,9 @@ from ...functions.phi import Phi
 from ...functions.user import as_function
 from ...kernels.composed import ComposedKernel
 from ...kernels.gaussian import GaussianKernel
+from ...kernels.joint import Joint
 from ...kernels.kernel import Kernel
-from ...kernels.laws import Joint, Mixture
+from ...kernels.laws import Mixture
 from ...kernels.step import StepKernel
 from ...measures.gaussian import Gaussian
 from ...measures.measure import Measure
