@@ -131,15 +131,18 @@ class Estimate:
         if self.error and math.isfinite(self.value):
             text += f" ± {self.error:.2g}"
         lower, upper = f"{self.lower:.5g}", f"{self.upper:.5g}"
-        return text + (f" (in [{lower}, {upper}])" if self._is_wide() and lower != upper else "")
+        return text + (f" (in [{lower}, {upper}])" if self._needs_bounds() and lower != upper else "")
 
     def __repr__(self) -> str:
-        bounds = f", lower={self.lower!r}, upper={self.upper!r}" if self._is_wide() else ""
+        bounds = f", lower={self.lower!r}, upper={self.upper!r}" if self._needs_bounds() else ""
         doubt = f", doubt={self.doubt!r}" if self.doubt else ""
         return f"Estimate({self.value!r}, error={self.error:.2g}{doubt}{bounds})"
 
-    def _is_wide(self) -> bool:
-        return self.lower < self.value - 2 * self.error or self.upper > self.value + 2 * self.error
+    def _needs_bounds(self) -> bool:
+        """Whether value ± error would misstate what is known, as too much or as too little."""
+        below, above = self.value - self.lower, self.upper - self.value
+        lopsided = self.error > 1e-6 * abs(self.value) and min(below, above) < self.error / 2
+        return lopsided or below > 2 * self.error or above > 2 * self.error
 
 
 # On an array of objects, np.sqrt and its kin call the method of the same name.
