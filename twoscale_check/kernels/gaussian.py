@@ -241,6 +241,10 @@ class _GradientStep(Function):
     def batched(self) -> bool:
         return self._force.batched
 
+    @property
+    def breaks(self) -> tuple[float, ...]:  # type: ignore[override]
+        return self._potential.breaks
+
     def fault(self, *point: Array) -> str | None:
         return self._potential.fault(*point)
 

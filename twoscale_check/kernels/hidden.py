@@ -25,7 +25,13 @@ HIDDEN_REACH = 8.5
 DEPTH = 36.0
 ACCURACY, USABLE = 1e-7, 1e-2
 """The lattices are refined towards the first error, and refused beyond the second."""
+BLOCK = 512
 MOST_NODES = {1: 4097, 2: 513}
+
+
+def _exp(exponents: Array) -> Array:
+    """Zero where a product of two such numbers would be subnormal, and so very slow."""
+    return np.where(exponents > -340, np.exp(np.maximum(exponents, -340)), 0.0)
 
 
 def _transformed(logs: Array, exponents: Sequence[Array]) -> Array:
@@ -45,16 +51,16 @@ class Tilts(NamedTuple):
     centre: Array
     error: float = 0.0
 
-    def mixed(self, x: Array) -> tuple[Array, Array]:
-        """log E[exp⟨t, x⟩ / M(t)] at each point, and its gradient: the mean of t given x."""
-        exponents = (x - self.centre).T[..., None] * self.t
-        peaks, top = exponents.max(axis=2, keepdims=True), self.logs.max()
-        factors, table = np.exp(exponents - peaks), np.exp(self.logs - top)
-        others = [table] if len(factors) == 1 else [factors[1] @ table.T, factors[0] @ table]
-        marginals = [factor * other for factor, other in zip(factors, others, strict=True)]
-        total = marginals[0].sum(axis=1)
-        means = np.stack([marginal @ self.t / total for marginal in marginals], axis=1)
-        return np.log(total) + top + peaks.sum(axis=(0, 2)), means
+    def mixed(self, x: Array, slopes: bool) -> Array:
+        """log E[exp⟨t, x⟩ / M(t)] at each point, or its gradient: the mean of t given x."""
+        offsets = (x - self.centre).T
+        peaks, top = np.maximum(offsets * self.t[0], offsets * self.t[-1]), self.logs.max()
+        factors, table = _exp(offsets[..., None] * self.t - peaks[..., None]), _exp(self.logs - top)
+        first = factors[0] * (table if len(factors) == 1 else factors[1] @ table.T)
+        if not slopes:
+            return np.asarray(np.log(first.sum(axis=1)) + top + peaks.sum(axis=0))
+        marginals = [first, *(factor * (factors[0] @ table) for factor in factors[1:])]
+        return np.stack([part @ self.t / part.sum(axis=1) for part in marginals], axis=1)
 
 
 class Lattices:
@@ -72,7 +78,7 @@ class Lattices:
             coarse = self._tilts([axis[::2] for axis in axes], levels[every_other], spacing)[0]
             in_x = _gap(density, self._density(axes, levels, coarse))
             # Halving the spacing squares the error of a sum over an analytic function of t.
-            in_t = _gap(density, self._tilts(axes, levels, 2 * spacing)[1]) ** 1.5
+            in_t = _gap(density, self._tilts(axes, levels, 2 * spacing)[1]) ** 1.8
             finer_x = in_x > ACCURACY and nodes < MOST_NODES[len(axes)]
             finer_t = in_t > ACCURACY and spacing > 0.1
             if not (finer_x or finer_t):
@@ -158,25 +164,25 @@ class _Potential(Computed):
         return False
 
     @np.errstate(all="ignore")
-    def _mixed(self, x: Array, y: Array) -> tuple[Array, Array]:
-        count = max(len(x), len(y))
-        levels, means = np.empty(count), np.empty((count, self.dims[0]))
+    def _mixed(self, x: Array, y: Array, slopes: bool) -> Array:
+        result = np.empty((max(len(x), len(y)), *self.dims[:slopes]))
         for point, rows, xs in by_current_point(x, y):
-            levels[rows], means[rows] = self.tilts(point).mixed(xs)
-        return levels, means
+            tilts, blocks = self.tilts(point), np.array_split(xs, math.ceil(len(xs) / BLOCK))
+            result[rows] = np.concatenate([tilts.mixed(block, slopes) for block in blocks])
+        return result
 
     def tilts(self, y: Array) -> Tilts:
         return self._fitted(y.tobytes(), is_independent())
 
     def values(self, *points: Array) -> Array:
         with np.errstate(all="ignore"):
-            return np.asarray(self._inner.values(*points) - self._mixed(*points)[0])
+            return np.asarray(self._inner.values(*points) - self._mixed(*points, slopes=False))
 
     def error(self, *points: Array) -> float:
         return max(self.tilts(y).error for y in np.unique(points[1], axis=0))
 
     def gradient(self, *points: Array, argnum: int = 0) -> Derivative:
-        means = self._mixed(*points)[1]
+        means = self._mixed(*points, slopes=True)
         if argnum:
             return Derivative(-means, self.error(*points) * np.abs(means))
         slope, error = self._inner.gradient(*points)

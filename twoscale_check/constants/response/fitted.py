@@ -53,6 +53,10 @@ class Fitted(Response):
     def sample(self, y: Array) -> Sample: ...
 
     @abstractmethod
+    def rough_sample(self, y: Array) -> Sample:
+        """A sample that is small enough to try many test functions on."""
+
+    @abstractmethod
     def dual(self, y: Array) -> Dual: ...
 
     @abstractmethod
@@ -68,7 +72,8 @@ class Fitted(Response):
 
     def search(self, kind: str) -> Sweep:
         objective = pointwise(lambda y: self.read(kind, y).size, self.budget, self.tolerance)
-        return guided(self.guides(kind), objective, self.terrain)
+        is_smooth = self.kernel.dim <= 2 or (self.is_meshed and kind in ("exc", "var"))
+        return guided(self.guides(kind), objective, self.terrain, climb=is_smooth)
 
     @cached_property
     def _fits(self) -> Callable[[str, bytes], Fit]:
@@ -86,15 +91,17 @@ class Fitted(Response):
             tilt = best_tilt(sample.score, sample.rule.weights, STRONGEST_TILT[self.is_meshed])
             ratio, _, direction = mgf_reading(tilt, 0.0, self.tails(y))
             return self.found(ratio, tilt, direction)
-        if kind == "speed":
-            return self.found(*self.sample(y).fastest())
+        if kind == "speed" or not np.ptp(self.sample(y).rule.points, axis=0).any():
+            return self.found(*self.rough_sample(y).fastest())
         if kind == "exc_l1":
-            return self.found(*self.sample(y).steepest([self._fits("exc", y.tobytes()).witness]))
+            return self.found(
+                *self.rough_sample(y).steepest([self._fits("exc", y.tobytes()).witness])
+            )
         matrix, coarse, witness = self.dual(y)
         squares, directions = np.linalg.eigh(matrix)
         size, direction = math.sqrt(max(squares[-1], 0.0)), directions[:, -1]
         if not size > 0:
-            return self.found(*self.sample(y).fastest())
+            return self.found(*self.rough_sample(y).fastest())
         unconverged = max(size - math.sqrt(max(direction @ coarse @ direction, 0.0)), 0.0)
         return self.found(size, witness(direction), direction, unconverged)
 
@@ -120,10 +127,7 @@ class Fitted(Response):
             yield from mgf_trials(self.score(y, u), witness, self.tails(y))
         else:
             # A fixed sample cannot judge a sharp step, but adaptive quadrature can.
-            sharper = (
-                [witness.steepened(SHARPENING)]
-                if isinstance(witness, Quadric) and kind == "exc_l1"
-                else []
-            )
+            is_step = kind == "exc_l1" and isinstance(witness, Quadric) and self.kernel.dim <= 2
+            sharper = [witness.steepened(SHARPENING)] if is_step else []
             for f in (*sharper, witness):
                 yield Trial(f, partial(self.exchange, y, u, f, 2 if kind == "exc" else 1))

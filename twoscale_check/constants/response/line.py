@@ -238,4 +238,4 @@ class GuidedSampler(LineResponse):
 
     def search(self, kind: str) -> Sweep:
         objective = pointwise(lambda y: self.read(kind, y).size, SCANT, self.tolerance)
-        return guided([self._lattice.search(kind)], objective, self.terrain, exact=True)
+        return guided([self._lattice.search(kind)], objective, self.terrain, climb=False)

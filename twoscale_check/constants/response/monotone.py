@@ -30,7 +30,7 @@ class MonotoneStep(LineResponse):
     def search(self, kind: str) -> Sweep:
         guide = sweep(pointwise(partial(self._in_noise, kind), SPARSE, 1e-9), self.terrain)
         objective = pointwise(lambda y: self.read(kind, y).size, SCANT, self.tolerance)
-        return guided([guide], objective, self.terrain, exact=kind == "exc")
+        return guided([guide], objective, self.terrain, climb=False)
 
     def _in_noise(self, kind: str, y: Array) -> Estimate:
         step, (z, weights) = self.kernel.step, _NOISE

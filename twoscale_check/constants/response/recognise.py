@@ -11,6 +11,7 @@ import numpy as np
 
 from ...arguments import Array
 from ...functions.base import Derivative, Function
+from ...functions.user import as_function
 from ...kernels.gaussian import GaussianKernel
 from ...kernels.kernel import Kernel
 from ...kernels.step import StepKernel
@@ -46,6 +47,10 @@ class Vertex(Recognised):
     @property
     def batched(self) -> bool:
         return self._potential.batched
+
+    @property
+    def breaks(self) -> tuple[float, ...]:  # type: ignore[override]
+        return in_y(self._potential, self._start).breaks
 
     def __call__(self, *point: Array) -> Array:
         return np.asarray(self.values(np.reshape(point[0], (1, -1)))[0])
@@ -89,6 +94,11 @@ class Vertex(Recognised):
             misfit = np.abs(levels[:, 1:] - levels[:, :1] - radii**2 / 2)
             if not (misfit <= TOLERANCE * (1 + radii**2) + rounding).all():
                 raise Misrecognised
+
+
+def in_y(potential: Function, x: Array) -> Function:
+    """G(x, ·), recorded afresh so that its `breaks` are those in y."""
+    return as_function(lambda y: potential(x, y), potential.dims[1])
 
 
 def _pairs(x: Array, y: Array) -> tuple[Array, Array]:

@@ -14,6 +14,7 @@ from ...arguments import Array
 from ...errors import Inconclusive
 from ...functions.base import Function
 from ...quadrature.frame import Rule
+from ...quadrature.space import MAX_MESHED_DIM
 from .base import Norms, top_singular, unit_vectors
 from .probes import Quadric, linear
 from .stretching import Frame
@@ -23,6 +24,17 @@ LEVELS = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99])
 STEP_WIDTHS = (0.4, 0.15)
 ROUNDED = 0.02
 """The corner of a distance function is rounded over this many deviations."""
+
+
+def thinned(rule: Rule, count: int) -> Rule:
+    """At most about `count` points: the heavy ones, and a systematic draw of the light ones."""
+    if len(rule.weights) <= count:
+        return rule
+    if rule.points.shape[1] > MAX_MESHED_DIM:  # The start of a quasi-random rule is one itself.
+        return Rule.from_logs(rule.points[:count], np.log(rule.weights[:count]))
+    chances = np.minimum(count * np.sqrt(rule.weights) / np.sqrt(rule.weights).sum(), 1.0)
+    kept = np.diff(np.floor(chances.cumsum() + 0.5), prepend=0) > 0
+    return Rule.from_logs(rule.points[kept], np.log(rule.weights[kept] / chances[kept]))
 
 
 class Moments(NamedTuple):

@@ -24,12 +24,13 @@ from ..scan.table import SCANT, SPARSE, Sweep, Table, pointwise
 from .base import EPSILON, unit_vectors
 from .fitted import Fit, Fitted
 from .probes import linear
-from .sample import Scored
+from .sample import Scored, thinned
 from .shapes import refuse_blurred
 from .sides import Score, slope_at
 from .support import refuse_lost_points
 
 LIGHTEST = 1e-11
+ROUGH_POINTS = 16384
 CARRIED_POINTS = 4096
 """The size of the sample that is carried to nearby y during an ascent."""
 LEAST_OVERLAP = 0.2
@@ -127,11 +128,7 @@ class SpaceResponse(Fitted):
     def _carrier(self, anchor: Array) -> Callable[[Array], Scored]:
         """Importance weights for nearby y, on points that follow the mean if the support allows."""
         sample, potential = self.sample(anchor), self.kernel.potential
-        points, weights = sample.rule
-        if self.is_meshed or len(points) <= CARRIED_POINTS:
-            points, weights = sample.rule.heaviest(1e-4)
-        else:
-            points, weights = points[:CARRIED_POINTS], weights[:CARRIED_POINTS]
+        points, weights = thinned(sample.rule, CARRIED_POINTS)
         levels = np.log(weights) + potential.values(points, anchor[None])
         drift = sample.moments.shift @ self.norms.y_root * np.isinf(self.kernel.support).all()
         spread = -(weights @ np.log(weights)) / weights.sum() + math.log(weights.sum())
@@ -144,6 +141,9 @@ class SpaceResponse(Fitted):
             return self._scored(rule, y)
 
         return carried
+
+    def rough_sample(self, y: Array) -> Scored:
+        return self._scored(thinned(self.sample(y).rule, ROUGH_POINTS), y)
 
     def scored(self, y: Array) -> Scored:
         return self.sample(y)
@@ -173,7 +173,7 @@ class SpaceResponse(Fitted):
 
     def distance(self, first: Array, second: Array) -> Estimate:
         """The change in the mean of one 1-Lipschitz function."""
-        law, sample = self.kernel.at(first), self.sample(first)
+        law, sample = self.kernel.at(first), self.rough_sample(first)
         gains = self._gains(sample.rule.points, first, second)[0]
         level = sample.rule.weights @ gains
         if not sample.rule.weights @ (gains - level) ** 2 < 1:

@@ -28,7 +28,7 @@ from .averaged import DRAWS, AveragedStep, few_draws
 from .base import EPSILON, unit_vectors
 from .fitted import Fit, Fitted
 from .probes import linear
-from .sample import Moved, Scored
+from .sample import Moved, Scored, thinned
 from .sides import Score, steepness
 from .translation import Translation
 
@@ -73,10 +73,8 @@ class StepResponse(Fitted):
 
     @cached_property
     def _rule(self) -> Rule:
-        points, weights = normal_rule(self.kernel.noise_dim).heaviest(1e-9)
-        if self.is_meshed:
-            return Rule(points, weights)
-        return Rule.from_logs(points[:RANDOM_POINTS], np.log(weights[:RANDOM_POINTS]))
+        rule = normal_rule(self.kernel.noise_dim).heaviest(1e-11)
+        return rule if self.is_meshed else thinned(rule, RANDOM_POINTS)
 
     def _moved(self, noise: Rule, y: Array) -> Moved:
         step = self.kernel.step
@@ -96,7 +94,8 @@ class StepResponse(Fitted):
     @cached_property
     def _average(self) -> Translation:
         kernel = self.kernel
-        mean = AveragedStep(kernel.step, few_draws(kernel.noise_dim))
+        count = DRAWS if kernel.dim <= MAX_DENSITY_DIM else 2
+        mean = AveragedStep(kernel.step, few_draws(kernel.noise_dim, count))
         twin = GaussianKernel(mean, 1.0, kernel.dim, y_range=kernel.y_range)
         return Translation(twin, self.norms, self.terrain)
 
@@ -130,6 +129,9 @@ class StepResponse(Fitted):
 
         return sweep(pointwise(fisher, SPARSE if self.is_meshed else SCANT, 1e-7), self.terrain)
 
+    def rough_sample(self, y: Array) -> Moved:
+        return self._moved(thinned(self._rule, 2 * RANDOM_POINTS), y)
+
     def scored(self, y: Array) -> Scored:
         return self._scores(y.tobytes())
 
@@ -137,11 +139,7 @@ class StepResponse(Fitted):
     def _scores(self) -> Callable[[bytes], Scored]:
         def scored(key: bytes) -> Scored:
             y, rule = np.frombuffer(key), self._rule.heaviest(1e-7)
-            rule = (
-                rule
-                if self.is_meshed
-                else Rule.from_logs(rule.points[:SCORED_POINTS], np.zeros(SCORED_POINTS))
-            )
+            rule = thinned(rule, 8 * SCORED_POINTS if self.is_meshed else SCORED_POINTS)
             require_density(self.kernel, y)
             return Scored.from_slopes(
                 rule, self.norms, noise_slope(self.kernel.step, y, rule.points).value
@@ -181,7 +179,7 @@ class StepResponse(Fitted):
 
     def distance(self, first: Array, second: Array) -> Estimate:
         """The change in the mean of one 1-Lipschitz function, on common noise."""
-        step, (noise, weights) = self.kernel.step, self._rule
+        step, (noise, weights) = self.kernel.step, thinned(self._rule, 2 * RANDOM_POINTS)
         before, after = (step.values(y[None], noise) for y in (first, second))
         moved = Moved(Rule((before + after) / 2, weights), self.norms, (after - before)[..., None])
         if self.kernel.dim <= MAX_DENSITY_DIM:

@@ -106,7 +106,8 @@ class Stretching(Translation):
         return np.asarray(super()._undefined(points) | negative)
 
     def _fault(self, y: Array) -> str:
-        return super()._fault(y) or self._cov.fault(y) or ""
+        indefinite = "an indefinite covariance" * (not super()._undefined(y[None])[0])
+        return super()._fault(y) or self._cov.fault(y) or indefinite
 
     def trials(self, kind: str, y: Array) -> Iterator[Trial]:
         (size, u), frame = self.read(kind, y), self._frame(y[None])

@@ -1,7 +1,6 @@
 """The terrain on which y is searched, for each way of defining a kernel."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -11,14 +10,17 @@ from ...errors import DefinitionError, Inconclusive
 from ...evaluation import OutOfTime
 from ...functions.base import Derivative, Function
 from ...functions.compose import Vectorised
+from ...functions.user import as_function
 from ...kernels.composed import ComposedKernel
 from ...kernels.gaussian import GaussianKernel
 from ...kernels.kernel import Kernel
 from ...kernels.metropolis import MetropolisKernel
 from ...kernels.step import StepKernel
 from ..scan.home import home_of
+from ..scan.scout import Signature
 from ..scan.terrain import Terrain, origin_of
 from .averaged import AveragedStep, few_draws
+from .recognise import in_y
 
 MOST_COLUMNS = 6
 
@@ -36,7 +38,7 @@ def terrain_of(kernel: Kernel, home: Array) -> Terrain:
             home,
             proposal.unit,
             lambda y: np.column_stack([inner(y), target.values(y)]),
-            proposal.batched and target.batched,
+            [target],
         )
     if isinstance(kernel, ComposedKernel):
         # Whatever is abrupt in the second kernel, the first one's noise smooths out.
@@ -79,19 +81,23 @@ def _step_terrain(kernel: StepKernel, home: Array) -> Terrain:
     def signature(y: Array) -> Array:
         return np.hstack([condensed(step.values(y, z)) for z in draws])
 
-    return _terrain(kernel, home, _noise_spread(kernel, home), signature, step.batched)
+    return _terrain(
+        kernel,
+        home,
+        _noise_spread(kernel, home),
+        signature,
+        [as_function(lambda y: step(y, draws[0, 0]), kernel.dim, shape=step.shape)],
+    )
 
 
 def _terrain(
-    kernel: Kernel,
-    home: Array,
-    spread: float,
-    signature: Callable[[Array], Array] | None,
-    batched: bool,
+    kernel: Kernel, home: Array, spread: float, signature: Signature | None, sources: list[Function]
 ) -> Terrain:
+    """`sources` are the functions of y that the signature is made of."""
     unit = spread if kernel.y_dim == kernel.dim and 0 < spread < math.inf else 1.0
     unit = min(float(np.clip(unit, 1e-12, 1e6)), np.ptp(kernel.y_range, axis=1).min() / 10)
-    return Terrain(kernel.y_range, home, unit, signature, batched)
+    marks = tuple(mark for f in sources for mark in f.breaks) if kernel.y_dim == 1 else ()
+    return Terrain(kernel.y_range, home, unit, signature, all(f.batched for f in sources), marks)
 
 
 def condensed(values: Array) -> Array:
@@ -110,9 +116,7 @@ def _gaussian_terrain(kernel: GaussianKernel, home: Array) -> Terrain:
         return np.hstack([condensed(part.values(y)) for part in (kernel.mean, *varying)])
 
     spread = 1 / np.abs(kernel.whitener(home[None] + 1e-9)).max()
-    return _terrain(
-        kernel, home, spread, signature, all(f.batched for f in (kernel.mean, *varying))
-    )
+    return _terrain(kernel, home, spread, signature, [kernel.mean, *varying])
 
 
 def _density_terrain(kernel: Kernel, home: Array) -> Terrain:
@@ -122,7 +126,7 @@ def _density_terrain(kernel: Kernel, home: Array) -> Terrain:
     except OutOfTime:
         raise
     except (DefinitionError, Inconclusive):
-        return _terrain(kernel, home, 1.0, None, False)
+        return _terrain(kernel, home, 1.0, None, [])
     if kernel.dim == 1:
         x, spread = region.grid().quantile(np.array([0.07, 0.43, 0.9]))[:, None], region.scale
     else:
@@ -139,4 +143,4 @@ def _density_terrain(kernel: Kernel, home: Array) -> Terrain:
         probes = [*x[:, None], *(y + offset for offset in offsets)]
         return np.stack([kernel.potential.values(probe, y) for probe in probes], axis=1)
 
-    return _terrain(kernel, home, spread, signature, kernel.potential.batched)
+    return _terrain(kernel, home, spread, signature, [in_y(kernel.potential, x[1])])

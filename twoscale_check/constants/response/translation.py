@@ -6,14 +6,14 @@ are |cov^(-1/2) J|.
 
 import math
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from ...arguments import Array
 from ...errors import DefinitionError
 from ...evaluation import check_time
-from ...functions.base import Derivative
+from ...functions.base import Derivative, Function
 from ...functions.differences import difference_along
 from ...kernels.gaussian import GaussianKernel
 from ...quadrature.estimate import Estimate
@@ -28,6 +28,7 @@ from .recognise import Recognised
 DENSE_JACOBIAN = 24
 """Up to this dimension a screen forms whole Jacobians; beyond it, only their products."""
 LANCZOS_STEPS = 20
+ZOOMS = (2.0**-8, 2.0**-16)
 CHUNK = 2**20
 _ACCIDENTS = ("overflow", "underflow", "divi", "Overflow")
 
@@ -36,6 +37,11 @@ class Translation(Response):
     kernel: GaussianKernel
     products_suffice = True
     """Whether a size can be had from products with the mean's Jacobian alone."""
+
+    @cached_property
+    def _hints(self) -> dict[bytes, Array]:
+        """The best directions that ascents found, which a short Lanczos run would miss."""
+        return {}
 
     def equivalent(self, kind: str) -> str:
         return "var" if kind in ("var", "mgf") else "exc"
@@ -86,14 +92,10 @@ class Translation(Response):
             else:
                 directions = self._lanczos(root, y) @ self.norms.y_basis.T
                 moves = mean.along((y,), directions).value
-            again, slack = self._differences(y, directions)
+            again, slack = checked_by_differences(mean, y, directions, moves)
             errors = lengths((again - moves) @ root.T) + lengths(slack @ np.abs(root.T))
             sizes = np.where(np.isfinite(errors), lengths(moves @ root.T), math.nan)
         return sizes, errors + 8 * EPSILON * sizes, directions
-
-    def _differences(self, y: Array, directions: Array) -> Derivative:
-        """The mean's derivative from its values, which owes nothing to automatic derivatives."""
-        return difference_along(self.kernel.mean.values, (y,), directions)
 
     def _push(self, root: Array, y: Array, u: Array) -> Array:
         return np.asarray(self.kernel.mean.along((y,), u @ self.norms.y_basis.T).value @ root.T)
@@ -104,7 +106,13 @@ class Translation(Response):
     def _lanczos(self, root: Array, y: Array) -> Array:
         """For each y, the most stretched direction within a Krylov space."""
         start = np.random.default_rng(0).standard_normal(y.shape[1])
-        basis, images = unit_vectors(start) + 0 * y[:, None], []
+        # Where automatic derivatives overflow, pullbacks take dim differences each. Skip those y.
+        probed = np.vstack([self.terrain.centres[:1], y])
+        value, error = self.kernel.mean.along((probed,), start[None])
+        differenced = (~(error + 0 * value == 0)).any(axis=1)
+        y = np.where((differenced[1:] & ~differenced[0])[:, None], math.nan, y)
+        starts = np.array([self._hints.get(point.tobytes(), start) for point in y])
+        basis, images = unit_vectors(starts)[:, None] + 0 * y[:, None], []
         for _ in range(min(LANCZOS_STEPS, y.shape[1] - 1)):
             images.append(self._push(root, y, basis[:, -1]))
             new = self._pull(root, y, unit_vectors(images[-1])) @ self.norms.y_basis
@@ -114,7 +122,7 @@ class Translation(Response):
             basis = np.concatenate([basis, unit_vectors(new)[:, None]], axis=1)
         images.append(self._push(root, y, basis[:, -1]))
         weights = top_singular(np.stack(images, axis=-1))[1]
-        return unit_vectors((weights[:, None] @ basis)[:, 0])
+        return unit_vectors((weights[:, None] @ basis)[:, 0]) + 0 * y
 
     def _climb(self, root: Array, start: Array, turning: bool = True) -> Array:
         """Maximise log |J(y) u| over y and, if `turning`, the unit vector u."""
@@ -142,14 +150,16 @@ class Translation(Response):
         free = np.full((size, 2), [-math.inf, math.inf])
         limits = np.where(np.isfinite(terrain.box), (inside - start[:, None]) / scale, free)
         options = {"maxfun": 150, "ftol": 1e-13, "gtol": 1e-9}
-        state = np.zeros(2 * size)
+        y, state, bounds = start, np.zeros(2 * size), np.vstack([limits, free])
         with np.errstate(all="ignore"):
             for _ in range(1 + turning):
-                y = start + scale * state[None, :size]
-                state[size:] = self._lanczos(root, y)[0] if turning else np.resize([1, 1, -1], size)
-                bounds = np.vstack([limits, free])
+                state[size:] = (
+                    self._lanczos(root, y[None])[0] if turning else np.resize([1, 1, -1], size)
+                )
                 state = minimize(descent, state, jac=True, bounds=bounds, options=options).x
-        return np.asarray(np.clip(start + scale * state[:size], *inside.T))
+                y = np.clip(start + scale * state[:size], *inside.T)
+                self._hints[y.tobytes()] = state[size:].copy()
+        return y
 
     def _refuse_undefined(self, points: Array) -> None:
         """A mean may overflow far out, but it may not be undefined on a whole stretch of y."""
@@ -157,8 +167,10 @@ class Translation(Response):
             return
         points = points[self._undefined(points)]
         nearest = points[np.argsort(np.abs(points - self.terrain.home).max(axis=1))[:4]]
-        causes = [self._fault(y) for y in nearest]
-        if len(causes) == 4 and not any(word in cause for cause in causes for word in _ACCIDENTS):
+        causes = " ".join(self._fault(y) for y in nearest)
+        # A likelihood that rounds to zero gives an infinite potential with no fault to show for it.
+        is_real = causes.strip() or any(map(self.terrain.is_central, nearest))
+        if len(nearest) == 4 and is_real and not any(word in causes for word in _ACCIDENTS):
             try:
                 self.kernel.at(nearest[-1])
             except DefinitionError as error:
@@ -175,17 +187,19 @@ class Translation(Response):
         return Reading(Estimate(size[0], error[0]), direction[0])
 
     def trials(self, kind: str, y: Array) -> Iterator[Trial]:
-        direction, root = self.read(kind, y).direction, self._root(kind)
-        sides = partial(self._sides, root, y, direction)
+        direction, root, mean = self.read(kind, y).direction, self._root(kind), self.kernel.mean
+        expected = mean.along((y[None],), direction[None]).value
+
+        def sides() -> Sides:
+            move, slack = checked_by_differences(mean, y[None], direction[None], expected)
+            return Sides(_length(root, move[0], np.ravel(slack)), self.norms.y_length(direction))
+
         if self.equivalent(kind) == "var":
             yield Trial(direction, sides)
         else:
-            image = unit_vectors(self._push(root, y[None], (self.norms.y_root @ direction)[None]))
-            yield Trial(linear(image[0] @ root, self.kernel.mean.values(y[None])[0]), sides)
-
-    def _sides(self, root: Array, y: Array, direction: Array) -> Sides:
-        move, slack = self._differences(y[None], direction[None])
-        return Sides(_length(root, move[0], np.ravel(slack)), self.norms.y_length(direction))
+            yield Trial(
+                linear(unit_vectors(root @ expected[0]) @ root, mean.values(y[None])[0]), sides
+            )
 
     def distance(self, first: Array, second: Array) -> Estimate:
         """The gap between the means, with each one's noise read off a short run of neighbours."""
@@ -196,6 +210,24 @@ class Translation(Response):
             noise = np.fmax.reduce(np.abs(np.diff(means, 4, axis=1)), axis=1, initial=0.0)
             noise += 4 * EPSILON * np.abs(means[:, 0])
             return _length(self.norms.x_root, means[1, 0] - means[0, 0], noise.sum(axis=0))
+
+
+def checked_by_differences(f: Function, y: Array, directions: Array, expected: Array) -> Derivative:
+    """The derivative from values alone. Where it is not as `expected`, shorter steps are tried.
+
+    The usual steps stride over a feature that is narrow and leaves no trace on either side.
+    """
+    value, error = map(np.array, difference_along(f.values, (y,), directions))
+    for zoom in ZOOMS:
+        misfit = lengths(value - expected)
+        if len(rows := np.flatnonzero(misfit > 1e-3 * lengths(expected))):
+            zoomed = partial(lambda scale, points: f.values(scale * points), zoom)
+            closer, slack = map(
+                np.array, difference_along(zoomed, (y[rows] / zoom,), directions[rows] / zoom)
+            )
+            better = lengths(closer - expected[rows]) + lengths(slack) < misfit[rows] / 10
+            value[rows[better]], error[rows[better]] = closer[better], slack[better]
+    return Derivative(value, error)
 
 
 def lengths(vectors: Array) -> Array:

@@ -21,9 +21,9 @@ def sweep(objective: Objective, terrain: Terrain) -> Sweep:
 
 
 def guided(
-    guides: list[Sweep], objective: Objective, terrain: Terrain, exact: bool = False
+    guides: list[Sweep], objective: Objective, terrain: Terrain, climb: bool = True
 ) -> Sweep:
-    """Evaluate the objective where the guides are highest, and climb it unless they are `exact`.
+    """Evaluate the objective where the guides are highest, and `climb` it from the best of those.
 
     The first guide bounds it below.
     """
@@ -35,11 +35,7 @@ def guided(
     table(np.unique(np.concatenate([_highest(guide.rows, terrain) for guide in guides]), axis=0))
     rows = first.rows.select(first.rows.reliable)
     is_flat = np.ptp(rows.values) <= 4 * rows.errors.max()
-    if (
-        len(terrain.box) <= MAX_POLISHED_DIM
-        and table.rows.reliable.any()
-        and not (is_flat or exact)
-    ):
+    if len(terrain.box) <= MAX_POLISHED_DIM and table.rows.reliable.any() and climb and not is_flat:
         polish(table, objective, terrain, table.rows.points[table.rows.scores.argmax()])
     searched = f"{first.searched}; the {len(table.rows.points)} most promising were solved in full"
     objective.failures.extend(first.objective.failures)

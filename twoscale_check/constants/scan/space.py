@@ -1,6 +1,7 @@
 """The search over y in several dimensions: scatter, climb, then sweep lines through the best."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,15 +23,18 @@ def sweep_space(objective: Objective, terrain: Terrain) -> Sweep:
     table(np.array([*terrain.centres, *objective.seeds]))
     table(_scatter(terrain, objective.budget // 2))
     sweeps = []
-    if objective.budget >= SPARSE and not table.is_infinite:
-        sweeps = [sweep_path(objective, path) for path in terrain.paths]
+    is_costly = objective.budget <= SPARSE and len(terrain.box) > MAX_POLISHED_DIM
+    on_lines = replace(objective, seeds=(), budget=SCANT if is_costly else objective.budget)
+    if on_lines.budget >= SPARSE and not table.is_infinite:
+        sweeps = [sweep_path(on_lines, path) for path in terrain.paths]
     else:
         for path in terrain.paths:
             table(path.at(np.concatenate([[], *(site.points[-3:-1] for site in path.features)])))
     climbs = (
         6 if objective.budget > SPARSE or (objective.climb and objective.budget == SPARSE) else 1
     )
-    for start in _starts(joined([table.rows, *(sweep.rows for sweep in sweeps)]), climbs):
+    starts = _starts(joined([table.rows, *(sweep.rows for sweep in sweeps)]), climbs)
+    for start in (*objective.seeds, *starts):
         _climb(table, objective, terrain, start)
     rows = joined([table.rows, *(sweep.rows for sweep in sweeps)])
     if not table.is_infinite:
@@ -38,7 +42,7 @@ def sweep_space(objective: Objective, terrain: Terrain) -> Sweep:
             best = rows.points[rows.scores.argmax()]
             base = terrain.centres[0] if direction is None else best
             heading = best - base if direction is None else direction
-            sweeps.append(sweep_path(objective, terrain.path(base, heading)))
+            sweeps.append(sweep_path(on_lines, terrain.path(base, heading)))
             rows = joined([rows, sweeps[-1].rows])
     limit, onward = max(
         [(0.0, rows.points[:0]), *((sweep.limit, sweep.onward) for sweep in sweeps)],

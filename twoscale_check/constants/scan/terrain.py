@@ -16,6 +16,8 @@ FINEST = 1e-7
 OFF_ROUND = 2**-0.5 * 1e-9
 """Centres move by this share of the unit, as formulas have their kinks and 0/0 at round numbers."""
 SCOUT_POINTS = {"quick": 1024, "default": 4096, "thorough": 16384}
+MOST_MARKED = 8
+_SHARES = np.array([0.01, 0.2, 0.5, 0.99])
 END_GAPS = 10.0 ** -np.array([1, 2, 4, 7, 8, 9, 10])
 
 
@@ -31,6 +33,8 @@ class Terrain:
     unit: float
     signature: Signature | None = None
     batched: bool = True
+    marks: tuple[float, ...] = ()
+    """In one dimension, kinks and the flanks of narrow features that show in the formulas."""
 
     @property
     def scales(self) -> tuple[float, float]:
@@ -142,4 +146,11 @@ class Path:
             return []
         # What cannot be batched may be made of differences, whose errors change in small jumps.
         precision, most = (1e-13, 12) if batched else (1e-9, 6)
-        return scout(lambda t: signature(self.at(t)), self.grids, precision, most)
+        return self._marked() + scout(lambda t: signature(self.at(t)), self.grids, precision, most)
+
+    def _marked(self) -> list[Feature]:
+        """The narrowest stretches between neighbouring marks."""
+        marks = self.within(np.unique(self.terrain.marks))
+        widths = np.diff(marks)
+        narrow = [i for i in np.argsort(widths)[:MOST_MARKED] if widths[i] < self.terrain.scales[1]]
+        return [Feature(marks[i] + widths[i] * _SHARES, np.empty((0, 2))) for i in narrow]
