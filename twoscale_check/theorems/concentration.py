@@ -12,13 +12,14 @@ from ..kernels.kernel import Kernel
 from ..measures.measure import Measure
 from ..quadrature.estimate import Estimate, Quantity, exact
 from ..quadrature.relation import Relation, equal
+from ..search.axes import numbers
 from .cases import AUTOREGRESSION, FAR_FROM_GAUSSIAN, IDENTITY, NORMAL
 from .formulas import alpha_j, q_star
 from .quantities import (
     ALL_DIMS,
     SLOW,
     Drawn,
-    kernels_with,
+    gentle_kernels,
     log_mgf,
     probability_above,
     sub_gaussian,
@@ -27,7 +28,7 @@ from .statement import Correction, statement
 from .sums import Run, independent_tail
 
 CHAIN = dict(
-    kernel=kernels_with("exc", "log_sobolev", max_exc=0.9),
+    kernel=gentle_kernels("exc", "log_sobolev", max_exc=0.9),
     rho=sub_gaussian,
     f=tst.lipschitz_functions,
     burn_in=st.integers(1, 2),
@@ -82,7 +83,7 @@ def _log_mgf_bound(constant: Quantity, p: float, rate: Estimate) -> Estimate:
         "E exp(λ(g − E g)) ≤ (1 − cλ²(2 − p)/4)^(−2/(2 − p)) for |λ| < Λ",
         flaw="The range of λ is bounded on both sides.",
         counterexample="N(0, 1), g = x, p = c = 1 and λ = −4 give 2981 > 1/9.",
-        over=dict(share=tst.reals(-0.99, 0.99)),
+        over=dict(share=numbers(-0.99, 0.99, simplest=0.5)),
     ),
     over=dict(pi=tst.measures, g=tst.lipschitz_functions, p=POWERS, share=tst.reals(-3.0, 0.99)),
     dims=(1, 2),

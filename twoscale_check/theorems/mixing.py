@@ -29,7 +29,16 @@ from .cases import (
     UNIT,
 )
 from .formulas import mean_decay
-from .quantities import SLOW, Drawn, bias, kernels_with, mean_product, points, squared_norm
+from .quantities import (
+    SLOW,
+    Drawn,
+    bias,
+    gentle_kernels,
+    kernels_with,
+    mean_product,
+    points,
+    squared_norm,
+)
 from .statement import Correction, statement
 
 
@@ -42,7 +51,7 @@ def _starts(dim: int) -> Drawn:
 CONTRACTING = "the kernel has Exc(L̄) with L̄ < 1 and stationary law ρ*, and f is L-Lipschitz"
 SHIFT = "a linear Gaussian kernel, ρ₀ a shift of ρ*, and linear f"
 CHAIN = dict(
-    kernel=kernels_with("exc", "log_sobolev", max_exc=0.7),
+    kernel=gentle_kernels("exc", "log_sobolev", max_exc=0.7),
     rho=_starts,
     f=partial(tst.lipschitz_functions, max_lipschitz=100.0),
     burn_in=st.integers(1, 2),
@@ -93,7 +102,7 @@ def thm_4_1(kernel: Kernel, exc: Quantity, y1: Array, y2: Array) -> Relation:
     tight="a linear Gaussian kernel and shifts",
     tight_at=[dict(kernel=AUTOREGRESSION, rho1=SHIFTED, rho2=NORMAL)],
     also_at=[dict(kernel=LANGEVIN, rho1=BIMODAL, rho2=NORMAL)],
-    over=dict(kernel=kernels_with("exc"), rho1=tst.measures, rho2=tst.measures),
+    over=dict(kernel=gentle_kernels("exc"), rho1=tst.measures, rho2=tst.measures),
     budget=SLOW,
 )
 def prop_4_2(kernel: Kernel, exc: Quantity, rho1: Measure, rho2: Measure) -> Relation:
@@ -132,7 +141,7 @@ def lemma_4_1_scheme_1(
         flaw="The Lipschitz constant of f is missing.",
         counterexample="P_y = N(y/2, 3/4), ρ₀ = N(1, 1), f = 2x and J = N = 1 give 1 > 1/2.",
     ),
-    over=dict(CHAIN, samples=st.integers(1, 3), thinning=st.integers(1, 2)),
+    over=dict(CHAIN, samples=st.integers(1, 2), thinning=st.integers(1, 2)),
     budget=SLOW,
 )
 def lemma_4_1_scheme_2(

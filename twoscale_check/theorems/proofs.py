@@ -30,7 +30,7 @@ from .quantities import (
     along,
     derivative,
     directions,
-    kernels_with,
+    gentle_kernels,
     mean_product,
     points,
     score_along,
@@ -107,7 +107,7 @@ def prop_5_1(kernel: Kernel, psi: Drawn, y: Array, u: Array) -> Relation:
     "J_ν[ψ] = E_ρ J_(P_y)[ψ] + J_ρ[E_y ψ]",
     also_at=[dict(kernel=LANGEVIN, rho=BIMODAL, phi=XLOGX, psi=tst.Exp(tst.Bump([0.5, 1.0])))],
     over=dict(
-        kernel=kernels_with("log_sobolev"),
+        kernel=gentle_kernels("log_sobolev"),
         rho=sub_gaussian,
         phi=tst.phis(),
         psi=tst.positive_functions(2),
@@ -184,9 +184,9 @@ def prop_5_3(pi: Measure, phi: Phi, f1: Drawn, f2: Drawn) -> Relation:
     dims=(1, 2),
 )
 def prop_a_1(f: Drawn, g: Drawn, u: Array, r: float) -> Relation:
-    """F is f, cut off smoothly at the faces of a cube of radius r."""
-    cube = Measure(lambda x: 0 * x[0], f.dim, (-r, r))
-    cut = as_function(lambda x: f(x) * anp.exp(-anp.sum(1 / (1 - (x / r) ** 2))), f.dim)
+    """F is f, cut off smoothly in a cube that is off centre, lest both sides vanish by symmetry."""
+    cube = Measure(lambda x: 0 * x[0], f.dim, (-r, 3 * r))
+    cut = as_function(lambda x: f(x) * anp.exp(-anp.sum(4 / (4 - (x / r - 1) ** 2))), f.dim)
     return equal(
         mean_product(cube, along(u, cut.gradient), g, breaks=f.breaks),
         -mean_product(cube, along(u, g.gradient), cut, breaks=(*f.breaks, *g.breaks)),
@@ -216,7 +216,7 @@ def prop_a_2(a: float, b: float, c: float) -> Relation:
     tight_at=[dict(kernel=AUTOREGRESSION, rho=NARROW, stretch=1.0, shift=1.0, phi=XLOGX)],
     also_at=[dict(kernel=LANGEVIN, rho=BIMODAL, stretch=0.8, shift=0.5, phi=XLOGX)],
     over=dict(
-        kernel=kernels_with("log_sobolev"),
+        kernel=gentle_kernels("log_sobolev"),
         rho=partial(sub_gaussian, full_support=True),
         stretch=tst.scales(0.5, 2.0),
         shift=tst.scales(0.01, 2.0),

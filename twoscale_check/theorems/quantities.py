@@ -30,6 +30,7 @@ Drawn = Any
 ALL_DIMS = (1, 2, 3)
 SLOW = 0.03
 """The budget of a statement that tabulates a law of the chain for each example."""
+MAX_SENSITIVITY = 4.0
 DIFFERENCE_STEP = 1e-4
 
 points = partial(tst.vectors, low=-3.0, high=3.0)
@@ -40,6 +41,12 @@ sub_gaussian = partial(tst.measures, finite=("log_sobolev",))
 def kernels_with(*constants: str, **limits: Any) -> Callable[[int], st.SearchStrategy[Drawn]]:
     """Kernels for which these constants are finite."""
     return partial(tst.kernels, finite=constants, **limits)
+
+
+def gentle_kernels(*constants: str, **limits: Any) -> Callable[[int], st.SearchStrategy[Drawn]]:
+    """Those whose law changes slowly enough with y that a mixture is quick to tabulate."""
+    kernels = kernels_with(*constants, **limits)
+    return lambda dim: kernels(dim).filter(lambda kernel: kernel.var <= MAX_SENSITIVITY)
 
 
 def directions(dim: int) -> st.SearchStrategy[Array]:

@@ -18,7 +18,7 @@ Body = Callable[..., Any]
 
 KERNEL_CONSTANTS = ("exc", "exc_l1", "var", "mgf", "poincare", "log_sobolev")
 """A body's parameter with one of these names receives that constant of its `kernel`."""
-BUDGET_SHARES = {1: 1.0, 2: 0.05, 3: 0.02}
+BUDGET_SHARES = {1: 1.0, 2: 0.08, 3: 0.02}
 """An example costs far more in higher dimensions, so they get this share of the budget."""
 
 
