@@ -81,6 +81,12 @@ def test_a_step_that_is_not_affine(stretch, verdict):
     assert check(sampler, same_as=ts.Kernel(potential)).verdict == verdict
 
 
+def test_a_gradient_by_differences_is_not_a_slip():
+    ula = ts.ula(lambda x: x[0] ** 2 / 2 + math.hypot(1, x[0]), H)
+    sampler = from_step(lambda y, z: y - H * (y + y / np.sqrt(1 + y**2)) + np.sqrt(2 * H) * z)
+    assert check(sampler, same_as=ula).verdict == "survived"
+
+
 def test_points_where_a_definition_fails():
     def remote(x):
         return soft_well((x - 1000) / 2)

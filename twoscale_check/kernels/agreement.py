@@ -8,7 +8,6 @@ import numpy as np
 
 from ..arguments import Array
 from ..errors import DefinitionError, Inconclusive
-from ..evaluation import OutOfTime
 from ..measures.divergences import renyi, tv
 from ..measures.gaussian import Gaussian
 from ..measures.measure import Measure
@@ -19,14 +18,14 @@ from ..quadrature.region import Terms
 from ..quadrature.space import MAX_MESHED_DIM
 from .forms import gaussian_form
 from .kernel import Kernel
-from .screening import SLOPPINESS, current_points, screened
-from .step import StepKernel
+from .screening import SLOPPINESS, Screen, if_computable
 
 RESOLUTION = 1e-9
 """Smaller distances are put down to rounding in the definitions, such as of a step size."""
 COARSEST = 5e-3
 """Agreement is not claimed when the error could hide a larger distance than this."""
-MAX_ENTRIES = 2_000_000
+GLARING = 0.05
+"""The search for a worse point stops at this distance."""
 
 
 class Discrepancy(NamedTuple):
@@ -64,15 +63,7 @@ def reported(
 def distance(a: Measure, b: Measure) -> Distance:
     """A distance that is 0 only for equal laws, and its name."""
     if any(isinstance(law, Pushforward | Lazy) for law in (a, b)):
-        (first, first_cov), (second, second_cov) = rough_moments(a), rough_moments(b)
-        waves = Waves.fitting(
-            first, (first_cov + second_cov) / 2 + np.outer(first - second, first - second)
-        )
-        means = (
-            [i.estimate() for i in law.integrate(lambda x: Terms(0.0, waves(x), 1e-12))]
-            for law in (a, b)
-        )
-        size, wave = waves.clearest([p - q for p, q in zip(*means, strict=True)])
+        size, wave = _by_waves(a, b)
         return size, f"a lower bound on the total variation, from the mean of {wave}"
     if a.dim == 1:
         return tv(a, b), "total variation"
@@ -81,6 +72,14 @@ def distance(a: Measure, b: Measure) -> Distance:
     # Unlike total variation, this has a closed form for Gaussians and a smooth integrand.
     squared = -(renyi(a, b, 0.5) / -2).apply(np.expm1)
     return squared.apply(np.sqrt), "Hellinger distance"
+
+
+def _by_waves(a: Measure, b: Measure) -> Distance:
+    (first, first_cov), (second, second_cov) = rough_moments(a), rough_moments(b)
+    pooled = (first_cov + second_cov) / 2 + np.outer(first - second, first - second)
+    waves = Waves.fitting(first, pooled)
+    means = (law.integrate(lambda x: Terms(0.0, waves(x), SLOPPINESS)) for law in (a, b))
+    return waves.clearest([p.estimate() - q.estimate() for p, q in zip(*means, strict=True)])
 
 
 def _proportional(a: Measure, b: Measure) -> bool:
@@ -121,38 +120,26 @@ def discrepancy(kernel: Kernel, other: Kernel) -> Discrepancy:
     box = kernel.y_range.clip(other.y_range[:, :1], other.y_range[:, 1:])
     if not (box[:, 0] < box[:, 1]).all():
         raise DefinitionError("the two kernels' y_range do not overlap, so nothing can be compared")
-    batched = all(
-        (k.step if isinstance(k, StepKernel) else k.potential).batched for k in (kernel, other)
-    )
-    y = current_points(box, min(3000 if batched else 40, max(MAX_ENTRIES // kernel.dim**2, 30)))
-    with np.errstate(all="ignore"):
-        gaps, is_proof = screened(kernel, other, y)
-    if not (is_defined := np.isfinite(gaps)).all():
-        _reject_undefined(kernel, other, y[~is_defined][0], is_alone=not is_defined.any())
-        y, gaps = y[is_defined], gaps[is_defined]
-    if is_proof and not gaps.any():
+    screen = Screen(kernel, other, box)
+    is_defined = np.isfinite(screen.gaps)
+    if not is_defined.all():
+        _reject_undefined(kernel, other, screen.y[~is_defined][0], is_alone=not is_defined.any())
+    y, gaps = screen.y[is_defined], screen.gaps[is_defined]
+    if screen.is_conclusive and not gaps.any():
         agreed = f"the definitions agree to rounding at {len(y)} points y"
         return reported(lambda: (Estimate(0.0), agreed))
-    ordinary = 24 if kernel.dim == 1 and batched else 3
-    found = [_at(kernel, other, y[0])]
-    for point in np.vstack(
-        [_suspects(y, gaps), y[1 : len(y) // 2 : max(len(y) // 2 // ordinary, 1)]]
-    ):
-        if max(each.size.lower for each in found) > 0.05:
+    stride = max(len(y) // 2 // (24 if kernel.dim == 1 and screen.batched else 3), 1)
+    found = [_at(kernel, other, y[0], screen.sloppiness)]
+    for point in np.vstack([_suspects(y, gaps), y[1 : len(y) // 2 : stride]]):
+        if found[-1].size.lower > GLARING:
             break
-        try:
-            found.append(_at(kernel, other, point))
-        except OutOfTime:
-            raise
-        except (DefinitionError, Inconclusive):
-            continue  # Far out, a correct formula may overflow.
+        with if_computable():  # Far out, a correct formula may overflow.
+            found.append(_at(kernel, other, point, screen.sloppiness))
     sound = [each for each in found if not each.size.doubt] or found
     worst = max(sound, key=lambda each: each.size.lower)
-    if worst.size.lower <= 0:
-        return found[0]._replace(
-            description=f"{found[0].description}, at {len(sound)} points y", at=None
-        )
-    assert worst.at is not None
+    if worst.size.lower <= 0 or worst.at is None:
+        searched = f"{found[0].description}, at {len(sound)} points y"
+        return found[0]._replace(description=searched, at=None)
     laws = _law(kernel, worst.at), _law(other, worst.at)
     return worst._replace(description=f"{worst.description}; {contrast(*laws)}")
 
@@ -161,14 +148,11 @@ def _reject_undefined(kernel: Kernel, other: Kernel, y: Array, is_alone: bool) -
     """A point is left out if a formula overflows there, or if neither kernel is defined there."""
     errors = []
     for each in (kernel, other):
-        try:
-            rough_moments(_law(each, y))
-        except DefinitionError as error:
-            errors.append(error)
-        except OutOfTime:
-            raise
-        except Inconclusive:
-            continue
+        with if_computable():
+            try:
+                rough_moments(_law(each, y))
+            except DefinitionError as error:
+                errors.append(error)
     if errors and (is_alone or (len(errors) == 1 and "overflow" not in str(errors[0]))):
         raise errors[0]
     if is_alone:
@@ -179,15 +163,13 @@ def _law(kernel: Kernel, y: Array) -> Measure:
     return (gaussian_form(kernel) or kernel).at(y)
 
 
-def _at(kernel: Kernel, other: Kernel, y: Array) -> Discrepancy:
+def _at(kernel: Kernel, other: Kernel, y: Array, sloppiness: float) -> Discrepancy:
     def measure() -> Distance:
         a, b = _law(kernel, y), _law(other, y)
         size, name = distance(a, b)
         centre, cov = rough_moments(a)
-        blur = (
-            SLOPPINESS * max(np.abs(centre).max(), np.abs(y).max()) / math.sqrt(np.diag(cov).max())
-        )
-        return size + Estimate(0.0, blur), f"{name} between the two laws"
+        remoteness = np.abs(np.append(centre, y)).max() / math.sqrt(np.diag(cov).max())
+        return size + Estimate(0.0, sloppiness * (1 + remoteness)), f"{name} between the two laws"
 
     return reported(measure, y)
 

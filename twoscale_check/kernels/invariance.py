@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..arguments import Array
-from ..errors import DefinitionError, Inconclusive
-from ..evaluation import OutOfTime, is_independent
+from ..errors import Inconclusive
+from ..evaluation import is_independent
 from ..measures.combinations import Product
 from ..measures.derived import log_density_with_error
 from ..measures.gaussian import Gaussian
@@ -22,7 +22,7 @@ from .forms import linear_form, moments
 from .joint import joint_integrals
 from .kernel import Kernel
 from .metropolis import MetropolisKernel
-from .screening import SLOPPINESS
+from .screening import SLOPPINESS, if_computable, is_batched
 from .step import StepKernel
 from .transition import transition
 
@@ -159,16 +159,11 @@ def _detailed_balance(kernel: Kernel, pi: Measure) -> Distance:
 
 
 def _long_run_bias(kernel: Kernel, pi: Measure) -> str:
-    code = kernel.step if isinstance(kernel, StepKernel) else kernel.potential
     if isinstance(kernel, ComposedKernel) and kernel.gibbs_law is not None:
         return f"; {contrast(kernel.gibbs_law, pi)}"
-    if not code.batched:
-        return ""
-    try:
-        law = kernel.stationary()
-        size, name = distance(law, pi)
-        return f"; the stationary law is off by {size.value:.3g} ({name}), with {contrast(law, pi)}"
-    except OutOfTime:
-        raise
-    except (DefinitionError, Inconclusive):
-        return ""  # The defect of one step stands without it.
+    with if_computable():
+        if is_batched(kernel):
+            law = kernel.stationary()
+            size, name = distance(law, pi)
+            return f"; the stationary law is off by {size:.3g} ({name}), with {contrast(law, pi)}"
+    return ""

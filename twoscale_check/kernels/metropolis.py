@@ -15,6 +15,7 @@ from ..functions.user import as_function
 from ..measures.measure import Measure
 from ..measures.mixing import Conditional
 from ..measures.pushforward import Lazy
+from ..quadrature.frame import inside
 from .kernel import Kernel
 from .transition import transition
 
@@ -63,11 +64,9 @@ class MetropolisKernel(Kernel):
         return forward, np.minimum(np.where(np.isnan(ratio), -np.inf, ratio), 0.0)
 
     def _log_target(self, x: Array) -> Array:
-        low, high = self.target.support.T
-        inside = ((x >= low) & (x <= high)).all(axis=1)
-        levels = np.full(len(x), -np.inf)
-        if inside.any():
-            levels[inside] = -self.target.potential.values(x[inside])
+        within, levels = inside(x, self.target.support), np.full(len(x), -np.inf)
+        if within.any():
+            levels[within] = -self.target.potential.values(x[within])
         return levels
 
     @staticmethod

@@ -79,7 +79,7 @@ class StepKernel(Kernel):
         y = random.standard_normal((count, self.dim)) * np.resize([1.0, 0.1, 3.0, 10.0], (count, 1))
         low, high = self.y_range.T
         inward = np.minimum(np.abs(y), (high - low) * random.uniform(size=y.shape))
-        return np.select([y <= low, y >= high], [low + inward, high - inward], y)
+        return np.asarray(np.select([y <= low, y >= high], [low + inward, high - inward], y))
 
     def _reject_branches(self) -> None:
         places, draws = (32, 32) if self._code.batched else (8, 12)
