@@ -1,4 +1,4 @@
-"""True, exactly tight claims over random shifts, scales, rotations and kernels. None may be falsified."""
+"""Exactly tight claims over random shifts, scales, rotations and kernels. None may be falsified."""
 
 import argparse
 import math

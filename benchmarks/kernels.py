@@ -1,7 +1,7 @@
 """A file of five kernels through pytest, from start-up to the closing table."""
 
 import json
-import resource
+import os
 import subprocess
 import sys
 import tempfile
@@ -30,25 +30,27 @@ breathing.claim(exc=1.0, poincare=9.0).claim(mgf=100.0, expect="falsified")
 """
 
 
-def main():
+def measured(*options):
+    """One row of the table."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "five_kernels.py").write_text(SOURCE)
-        options = ["--twoscale", "five_kernels.py", "--twoscale-json", "report.json", "-q"]
-        start = time.perf_counter()
-        run = subprocess.run(
-            [sys.executable, "-m", "pytest", *options], cwd=folder, capture_output=True, text=True
-        )
-        elapsed = time.perf_counter() - start
+        command = [sys.executable, "-m", "pytest", "--twoscale", "five_kernels.py", *options]
+        command += ["--twoscale-json", "report.json"]
+        start, used = time.perf_counter(), sum(os.times()[2:4])
+        run = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        wall, cpu = time.perf_counter() - start, sum(os.times()[2:4]) - used
         if run.returncode:
             sys.exit(run.stdout + run.stderr)
         results = json.loads(Path(folder, "report.json").read_text())["results"]
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     verdicts = Counter(result["verdict"] for result in results)
-    print("| kernels | claims | survived | falsified | CPU s | wall s |\n|---|---|---|---|---|---|")
-    print(
-        f"| 5 | {len(results)} | {verdicts['survived']} | {verdicts['falsified']} "
-        f"| {usage.ru_utime + usage.ru_stime:.1f} | {elapsed:.1f} |"
-    )
+    counts = f"{len(results)} | {verdicts['survived']} | {verdicts['falsified']}"
+    return f"{counts} | {cpu:.1f} | {wall:.1f}"
+
+
+def main():
+    print("| five kernels | items | survived | falsified | CPU s | wall s |\n" + "|---" * 6 + "|")
+    print(f"| their claims | {measured('--twoscale-claims-only')} |", flush=True)
+    print(f"| and the paper's theorems on each | {measured()} |")
 
 
 if __name__ == "__main__":

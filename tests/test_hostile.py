@@ -214,7 +214,7 @@ def test_awkward_shapes(name):
 
 @pytest.mark.parametrize("name", EXACT)
 def test_awkward_code(name):
-    print(assert_not_fooled(*EXACT[name]))
+    assert_not_fooled(*EXACT[name])
 
 
 @pytest.mark.parametrize("name", FAULTY)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+EPSILON = math.ulp(1.0)
 
 MAX_DIM = 1000
 """For Gaussians, products and Gaussian kernels, whose structure replaces a grid."""
@@ -28,7 +29,8 @@ def checked_dim(value: object, name: str = "dim", limit: int = MAX_DIM) -> int:
     if dim > limit:
         raise ValueError(
             f"{name}={dim} is past the limit of {limit}. A general density may have up to "
-            f"{MAX_DENSITY_DIM} dimensions; Gaussians, products and Gaussian kernels up to {MAX_DIM}"
+            f"{MAX_DENSITY_DIM} dimensions; Gaussians, products and Gaussian kernels "
+            f"up to {MAX_DIM}"
         )
     return dim
 
@@ -79,7 +81,7 @@ def checked_matrix(value: object, dim: int, name: str) -> Array:
         raise ValueError(
             f"{name} must be positive definite, but its smallest eigenvalue is {smallest:.3g}"
         ) from None
-    return matrix
+    return np.asarray(matrix)
 
 
 def checked_box(value: Any, dim: int, name: str) -> Array:

@@ -22,8 +22,8 @@ SOLVERS = {
 }
 
 
-def assert_meets(kernel, kind, truth, tolerance, metric=None):
-    """The value is right, and the witness comes close to it without ever passing it."""
+def assert_meets(kernel, kind, truth, tolerance, metric=None, large=1e3):
+    """The value is right, and the witness comes close to it, or to `large`, without passing it."""
     constant = SOLVERS[kind](kernel, metric=metric)
     size = 1 - constant if kind == "speed" else constant
     assert constant.doubt is None
@@ -31,7 +31,7 @@ def assert_meets(kernel, kind, truth, tolerance, metric=None):
     assert size.lower <= truth * (1 + 1e-12) + 1e-15, kind
     floor = truth * (1 - 3 * tolerance)
     if truth == INF:
-        floor = 1e3
+        floor = large
         constant = constant.escalate(1 - floor if kind == "speed" else floor)
     with independently():
         left, right, _ = constant.confirm()

@@ -65,7 +65,8 @@ def test_closed_forms_wherever_the_kernel_lives(name, shift, scale):
     kernel = ts.Kernel(lambda x, y: potential((x - shift) / scale, (y - shift) / scale))
     for kind, truth in constants.items():
         unit = scale if kind in ("var", "mgf") else 1.0
-        assert_meets(kernel, kind, truth / unit, 1e-6 if kind in ("exc", "var") else 1e-4)
+        tolerance = 1e-6 if kind in ("exc", "var") else 1e-4
+        assert_meets(kernel, kind, truth / unit, tolerance, large=1e3 / unit)
 
 
 @pytest.mark.parametrize("name", ["rippled mean", "steepest at infinity", "skewed noise"])

@@ -10,11 +10,10 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ..arguments import Array
+from ..arguments import EPSILON, Array
 from ..evaluation import check_time
 from ..functions.base import Function
 from ..functions.phi import Phi
-from ..quadrature.panels import EPSILON
 from .witness import Mapped
 
 
@@ -101,10 +100,6 @@ class TabulatedLink:
 
     def test_function(self, g: Function) -> Function:
         return Mapped(g, self._outer, "the solution ψ of ∫ √(Φ''(ψ)/2) dψ = g")
-
-
-def link_for(phi: Phi) -> Link:
-    return TabulatedLink(phi) if phi.power is None else PowerLink(2 / phi.power)
 
 
 def domain_ladder(phi: Phi) -> Array:

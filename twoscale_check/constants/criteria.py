@@ -5,6 +5,7 @@ Below, s = ∇_y log p_y(x) is the score, and expectations are under P_y.
 
 import math
 from collections.abc import Callable, Iterable
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from itertools import tee
@@ -109,7 +110,7 @@ def _forced(kernel: Kernel, kind: str, size: Estimate, trials: Iterable[Trial]) 
     @np.errstate(all="ignore")
     def beating(level: float) -> Constant:
         tried: list[Evidence] = []
-        for candidate in evidence.__copy__():
+        for candidate in copy(evidence):
             tried.append(candidate)
             if candidate.lower > level:
                 break
@@ -145,13 +146,18 @@ def _across_jump(kernel: Kernel, response: Response, kind: str, found: Sweep) ->
         )
 
     sides: Callable[..., Sides] = variation if kind in ("var", "mgf") else response.pair_sides
+    # Rounding also makes steps, but none far steeper than is usual. Test functions are preferred.
+    rows = found.rows.select(found.rows.reliable)
+    to_beat = 2 * np.median(rows.values) if len(rows.values) else 0.0
+    if found.is_unbounded and kind != "speed":
+        to_beat = max(to_beat, rows.best_lower)
     for path in response.terrain.paths:
         for cells in (feature.cells for feature in path.features if len(feature.cells)):
             pairs = [tuple(path.at(cell)) for cell in cells]
             trials = [Trial(pair, partial(sides, *pair)) for pair in pairs]
             ratios = np.array([evidence_from(*trial).lower or math.nan for trial in trials])
             gain = still_to_gain(1 / np.ptp(cells, axis=1), ratios, 0 * ratios, ZOOM**2)
-            if gain == math.inf and np.nanmax(ratios) > found.rows.best_lower / 2:
+            if gain == math.inf and np.nanmax(ratios) > to_beat:
                 y = path.at(cells[-1].mean())
                 searched = f"the law jumps, or moves infinitely fast, at y = {shown(y)}"
                 return _located(_forced(kernel, kind, Estimate(math.inf), trials), y, searched)

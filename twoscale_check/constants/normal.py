@@ -7,10 +7,9 @@ from typing import Any
 import autograd.numpy as anp
 import numpy as np
 
-from ..arguments import Array
+from ..arguments import EPSILON, Array
 from ..functions.phi import Phi
 from ..measures.gaussian import Gaussian
-from ..quadrature.panels import EPSILON
 from .ascent import domain_ladder
 from .constant import Constant, Sides
 from .evidence import sides_at

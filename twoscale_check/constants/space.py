@@ -17,9 +17,10 @@ from .ascent import PowerLink
 from .constant import Constant
 from .evidence import Evidence, strongest
 from .sobolev import end_powers, exact_power
-from .spatial.bulk import Bulk, Found, any_phi
+from .spatial.bulk import SAFETY, Bulk, Found, any_phi
 from .spatial.knots import first_knots
-from .spatial.lattice import DEGREES, Lattice
+from .spatial.lattice import Lattice
+from .spatial.mesh import DEGREES, Mesh
 from .spatial.pursuit import Pursuit, Source
 from .spatial.structure import affine_constant, product_constant
 from .spatial.trial import dual_root
@@ -27,7 +28,7 @@ from .spatial.valleys import RADII, Valley, limit_of, secant_ratio
 
 MeasureSolver = Callable[[Measure, Phi, str, Array | None], Constant]
 
-_ACCEPTED = 1.03
+_ACCEPTED = 1.02
 """A result that may be further than this factor from the truth gets a second opinion."""
 
 
@@ -55,6 +56,11 @@ def space_constant(
         return _Search(measure, root).constant(phi, kind)
 
 
+def _likely(estimate: Estimate) -> float:
+    """Where a search in the bulk was heading, without the margin of safety in its error."""
+    return estimate.value + estimate.error / SAFETY
+
+
 class _Search:
     """The bulk and the far tails of one measure under one metric."""
 
@@ -69,17 +75,17 @@ class _Search:
         measure, region = self.measure, self.region
         if isinstance(region, Meshed):
             order = DEGREES[measure.dim] + 3
-            lattice = Lattice(measure, region.peaks, self.root, *first_knots(region), order)
-            yield Bulk(lattice, region.peaks)
+            mesh = Mesh(measure, self.root, *first_knots(region), order)
+            yield Bulk(Lattice(mesh, region.peaks), region.peaks)
         source = Source(measure, self.root, region if isinstance(region, Sampled) else None)
-        yield Bulk(Pursuit.begin(source), region and region.peaks)
+        yield Bulk(Pursuit.begin(source), region.peaks if region else None)
 
     def _in_bulk(self, power: float, limit: float) -> tuple[Evidence, Found]:
         results = []
         for bulk in self._bulks():
             results.append(bulk.poincare(limit) if power == 2 else bulk.power(power, limit))
             estimate = results[-1][0].estimate
-            if not estimate.doubt and estimate.upper <= max(_ACCEPTED * estimate.value, limit):
+            if _likely(estimate) <= _ACCEPTED * max(limit, 0 if estimate.doubt else estimate.value):
                 break
         return max(results, key=lambda result: result[0].lower)
 
@@ -104,15 +110,15 @@ class _Search:
         return self._described(kind, shown(best), escalate if far else None)
 
     def _power(self, power: float) -> tuple[Evidence, Found | None, Valley | None]:
-        valley = self.region and Valley(self.measure, self.region, self.root, power)
+        valley = Valley(self.measure, self.region, self.root, power) if self.region else None
         limit = valley.limit if valley else self._noise_limit(power)
         if valley and limit.value == math.inf and (far := valley.evidence(0.0)) and far.lower:
             return far, None, valley
         best, found = self._in_bulk(power, limit.value)
         if limit.value > best.estimate.value:
-            error = max(limit.error, best.estimate.upper - limit.value)
+            error = max(limit.error, _likely(best.estimate) - limit.value)
             best = best._replace(estimate=Estimate(limit.value, error))
-        return strongest(best, valley and valley.evidence(best.lower)), found, valley
+        return strongest(best, valley.evidence(best.lower) if valley else None), found, valley
 
     def _any_phi(self, phi: Phi) -> Evidence:
         """Towards an end of its domain Φ is like a power of t, whose constant it then reaches."""
@@ -142,7 +148,7 @@ class _Search:
         return Constant(
             value,
             estimate.error,
-            estimate.doubt or (self.region and self.region.log_normaliser.doubt),
+            estimate.doubt or (self.region.log_normaliser.doubt if self.region else None),
             lower=lower,
             upper=math.inf,
             kind=kind,

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -76,7 +77,7 @@ def supremum(found: Sweep, terrain: Terrain, solve: Callable[[Array], Constant])
     return _restated(local, y, fields)
 
 
-def _restated(local: Constant, y: Array, fields: dict) -> Constant:
+def _restated(local: Constant, y: Array, fields: dict[str, Any]) -> Constant:
     """The constant at y, and any escalation of it, as a statement about the whole kernel."""
     further = local.escalate
     escalate = further and (lambda claim: _restated(further(claim), y, fields))
@@ -101,9 +102,9 @@ def _unbounded(
     objective: Objective,
     terrain: Terrain,
     solve: Callable[[Array], Constant],
-    shared: dict,
+    shared: dict[str, Any],
 ) -> Constant:
-    fields = shared | {"value": math.inf, "error": 0.0, "upper": math.inf, "basis": "numerical"}
+    fields: dict[str, Any] = dict(shared, value=math.inf, error=0.0, upper=math.inf)
 
     def candidates(claim: float) -> Iterator[Array]:
         visited = [rows]
@@ -130,7 +131,7 @@ def _unbounded(
             local = solve(y)
             if local.escalate and (local.value == math.inf or local.lower <= claim):
                 local = local.escalate(claim)
-            tried.append(replace(local, at=y, escalate=escalate, **fields))
+            tried.append(replace(local, at=y, escalate=escalate, basis="numerical", **fields))
             if local.lower > claim:
                 break
         return max(tried, key=lambda constant: constant.lower)
@@ -150,7 +151,7 @@ def _doubt(found: Sweep, objective: Objective, terrain: Terrain, infinite: bool)
         failures = [
             (y, error)
             for y, error in failures
-            if terrain.is_central(y) or np.array_equal(y, found.crucial)
+            if terrain.is_central(y) or (found.crucial is not None and (y == found.crucial).all())
         ]
     faults = [(y, error) for y, error in failures if isinstance(error, DefinitionError)]
     cause = next((f"at y = {shown(y)}: {error}" for y, error in faults or failures), None)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arguments import Array
+from ..arguments import EPSILON, Array
 from .base import Derivative
 
 Batched = Callable[..., Array | Derivative]
@@ -18,7 +18,7 @@ _MAX_CHANGES = 14
 _GOOD_ENOUGH = 1e-10
 _NOISE = 1e-6
 """Relative roughness below this, which a shorter step does not reduce, is the code's rounding."""
-_ROUNDING = 4 * np.finfo(float).eps
+_ROUNDING = 4 * EPSILON
 _OFFSETS = np.array([0.0, 1, 2, 4, -1, -2, -4, 0.6180339887])
 """The last is off the lattice of the others, on which rounded values can look smooth by chance."""
 _INTERPOLATION = np.linalg.solve(np.vander(_OFFSETS[:-1]).T, np.vander(_OFFSETS[-1:], 7)[0])

@@ -8,13 +8,12 @@ from typing import Any
 import autograd.numpy as anp
 import numpy as np
 
-from ..arguments import Array, checked_box, checked_positive
+from ..arguments import EPSILON, Array, checked_box, checked_positive
 from .base import Function
 from .derivatives import gradient_function
 from .formula import formula
 from .user import as_function
 
-EPSILON = float(np.finfo(float).eps)
 TINY = float(np.finfo(float).tiny)
 ACCURATE = 1e-12
 """A difference with a larger relative error than this is recomputed without subtracting."""

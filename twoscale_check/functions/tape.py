@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arguments import Array
+from ..arguments import EPSILON, Array
 from ..evaluation import check_time
 from . import graph
 from .graph import Node
@@ -19,7 +19,7 @@ _ROUNDING_TRIALS = 4
 _SMALL_CONSTANT = 64
 _LONG = 500
 _HUGE = 1e100
-_JITTER = 4 * np.finfo(float).eps
+_JITTER = 4 * EPSILON
 _OVERFLOW, _UNDERFLOW, _DIVIDE_OR_INVALID = 2, 4, 1 | 8
 
 Watcher = Callable[[Node, Array], Array]

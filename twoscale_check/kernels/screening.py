@@ -6,10 +6,9 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from ..arguments import Array
+from ..arguments import EPSILON, Array
 from ..errors import DefinitionError, Inconclusive
 from ..evaluation import OutOfTime
-from ..functions.phi import EPSILON
 from ..quadrature.frame import inside
 from .forms import moments
 from .kernel import Kernel
@@ -113,7 +112,7 @@ class Screen:
 
 def _noise(count: int, dim: int) -> Array:
     scales = np.resize([0.5, 1.0, 2.5], (count, 1))
-    return np.random.default_rng(0).standard_normal((count, dim)) * scales
+    return np.random.default_rng(0).normal(0.0, scales, (count, dim))
 
 
 def _current_points(box: Array, count: int) -> Array:
@@ -125,7 +124,7 @@ def _current_points(box: Array, count: int) -> Array:
     directions = random.standard_normal((count, dim)) / math.sqrt(dim)
     y = centre + radii[:, None] * (directions if dim > 1 else np.resize([1, -1], (count, 1)))
     # What falls outside is drawn uniformly from a finite range, and else mirrored.
-    uniform = random.uniform(*np.clip(box.T, -1e300, 1e300), y.shape)
+    uniform = random.uniform(np.maximum(low, -1e300), np.minimum(high, 1e300), y.shape)
     redrawn = np.where(np.isfinite(high - low), uniform, 2 * centre - y)
     y = np.where((y > low) & (y < high), y, redrawn)
     return np.asarray(y[np.argsort(np.abs(y - centre).max(axis=1))])

@@ -6,12 +6,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..arguments import MAX_DENSITY_DIM, Array
+from ..arguments import EPSILON, MAX_DENSITY_DIM, Array
 from ..errors import DefinitionError, Inconclusive
 from ..evaluation import check_time
 from ..functions.base import Derivative, Function
 from ..functions.differences import aligned, difference_gradient
-from ..functions.phi import EPSILON
 from ..measures.derived import Computed
 
 NEWTON_STEPS = 60

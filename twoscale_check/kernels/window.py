@@ -107,7 +107,9 @@ class Window:
         # What would have come in from beyond the window is at most what leaves it.
         inflow = density.max() * np.exp(-self.end_depths[open_ends]).sum()
         self.mass = mass / mass.sum()
-        return self._table(self.mass, error / mass + error.sum() + 10 * inflow / density)
+        return self._table(
+            self.mass, np.fmin((error + 10 * inflow * self.weights) / mass, 1e3) + error.sum()
+        )
 
     def _exact_step(self, table: Table) -> tuple[Array, Array]:
         law: Measure = _tabulated_law(table, self.near)
@@ -127,7 +129,7 @@ class Window:
     def trusted(self, table: Table) -> Table:
         """The table without its ends, where the inflow from beyond the window is missing."""
         errors = table.errors(self.x)
-        if not (self.mass @ np.minimum(errors, 1.0) < TRUSTED / 10 and self._wells_connect()):
+        if not (self.mass @ np.fmin(errors, 1.0) < TRUSTED / 10 and self._wells_connect()):
             raise Inconclusive(
                 "the stationary law could not be computed accurately: the chain passes between its "
                 "wells too rarely, or the density of a step is too rough"

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..arguments import Array
+from ..arguments import EPSILON, Array
 from ..errors import DefinitionError
 from ..evaluation import is_independent, overridable
-from ..functions.phi import EPSILON, SQUARE, TINY, XLOGX, Phi, checked_phi
+from ..functions.phi import SQUARE, TINY, XLOGX, Phi, checked_phi
 from ..functions.user import as_function
 from ..quadrature.estimate import Estimate
 from ..quadrature.jumps import abrupt_changes

@@ -7,10 +7,9 @@ from typing import Any
 import autograd.numpy as anp
 import numpy as np
 
-from ..arguments import MAX_DIM, Array, checked_array, checked_dim, checked_matrix
+from ..arguments import EPSILON, MAX_DIM, Array, checked_array, checked_dim, checked_matrix
 from ..functions.base import Derivative, Function
 from ..quadrature.estimate import Estimate
-from ..quadrature.panels import EPSILON
 from ..quadrature.region import Region
 from .measure import Measure
 

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from ..arguments import Array
-from ..functions.phi import EPSILON, XLOGX
+from ..arguments import EPSILON, Array
+from ..functions.phi import XLOGX
 from ..quadrature.estimate import Estimate
 from .derived import rounding_of
 from .gaussian import Gaussian

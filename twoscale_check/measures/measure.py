@@ -64,7 +64,7 @@ class Measure(Claimable, Functionals):
         values = np.full(len(points), math.inf)
         if inside.any():
             values[inside] = self.potential.values(points if inside.all() else points[inside])
-        return -self.log_normaliser.value - values
+        return np.asarray(-self.log_normaliser.value - values)
 
     def score(self, points: Array) -> Derivative:
         """The gradient of the log density, on a batch."""

@@ -77,9 +77,8 @@ def measured(low: Array, high: Array, terms: Terms) -> Cells:
     logs = np.broadcast_to(logs, (len(logs), *shape[1:]))
     brink = burst = np.full(shape[:2], -np.inf)
     if not (np.isfinite(factor).all() and np.isfinite(noise).all() and logs.max() < np.inf):
-        logs, factor, noise, brink, burst = _repaired(
-            *np.broadcast_arrays(logs, factor, noise), dim
-        )
+        logs, factor, noise = np.broadcast_arrays(logs, factor, noise)
+        logs, factor, noise, brink, burst = _repaired(logs, factor, noise, dim)
     top = logs.max(axis=-1, keepdims=True)
     shifted = logs - np.where(top > -np.inf, top, 0.0)
     height = np.exp(shifted)

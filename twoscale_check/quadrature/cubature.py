@@ -5,14 +5,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..arguments import Array
+from ..arguments import EPSILON, Array
 from ..evaluation import check_time, is_independent
 from .boxes import GROWTH, HORIZON, Boxes, bisected, covering, extended, hull_of, resolving
 from .cells import ORDER, Cells, measured, nodes_in
 from .descent import Peaks
 from .estimate import Estimate
 from .frame import Frame, inside
-from .intervals import EPSILON
 from .peaks import directions
 from .region import Integral, Integrand, Terms
 
@@ -157,7 +156,7 @@ class Cubature:
         excess[cells.high - cells.low < 1e-9 * np.maximum(abs(cells.low), abs(cells.high))] = 0.0
         ranked = np.sort(excess, axis=None)
         # Leave the smallest errors, up to half of the allowance, and any far below the worst.
-        least = ranked[min(np.searchsorted(np.cumsum(ranked), 0.5), len(ranked) - 1)]
+        least = ranked[np.searchsorted(np.cumsum(ranked[:-1]), 0.5)]
         marked = (excess >= max(least, min(ranked[-1] / 30, 1e3))) & (excess > 0)
         marked &= excess >= excess.max(axis=1, keepdims=True) / 10
         split = marked.any(axis=1)

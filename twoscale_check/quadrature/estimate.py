@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from ..arguments import EPSILON
 from ..errors import Inconclusive
 from ..evaluation import overridable
 from .choices import choose
-from .intervals import EPSILON, REAL_LINE, RULES, Interval, rule_for
+from .intervals import REAL_LINE, RULES, Interval, rule_for
 
 if TYPE_CHECKING:
     from .relation import Relation
@@ -131,7 +132,9 @@ class Estimate:
         if self.error and math.isfinite(self.value):
             text += f" ± {self.error:.2g}"
         lower, upper = f"{self.lower:.5g}", f"{self.upper:.5g}"
-        return text + (f" (in [{lower}, {upper}])" if self._needs_bounds() and lower != upper else "")
+        return text + (
+            f" (in [{lower}, {upper}])" if self._needs_bounds() and lower != upper else ""
+        )
 
     def __repr__(self) -> str:
         bounds = f", lower={self.lower!r}, upper={self.upper!r}" if self._needs_bounds() else ""

@@ -57,8 +57,7 @@ class Frame:
 
 
 def inside(points: Array, box: Array) -> Array:
-    within: Array = ((points >= box[:, 0]) & (points <= box[:, 1])).all(axis=-1)
-    return within
+    return np.asarray(((points >= box[:, 0]) & (points <= box[:, 1])).all(axis=-1))
 
 
 def principal_axes(cov: Array) -> Array:

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from numpy.polynomial import legendre
 
-from ..arguments import Array
+from ..arguments import EPSILON, Array
 from ..errors import Inconclusive
-from .panels import EPSILON, Rule, adapt, current_rule
+from .panels import Rule, adapt, current_rule
 
 MAX_DEPTH = 660.0
 """The density and its reciprocal must both fit in a float, with room to spare."""

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arguments import Array
+from ..arguments import EPSILON, Array
 from .estimate import Estimate
-from .panels import EPSILON, Rule, adapt, current_rule
+from .panels import Rule, adapt, current_rule
 from .region import Integral, Integrand
 
 TOLERANCE = 2e-11

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..arguments import EPSILON
+
 Interval = tuple[float, float]
 
-EPSILON = sys.float_info.epsilon
 REAL_LINE = (-math.inf, math.inf)
 _HALF_LINE = (0.0, math.inf)
 _LARGEST = sys.float_info.max

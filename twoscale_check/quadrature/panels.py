@@ -9,7 +9,6 @@ from numpy.polynomial import legendre
 from ..arguments import Array
 from ..evaluation import check_time, is_independent
 
-EPSILON = float(np.finfo(float).eps)
 MAX_PANELS = 4000
 MAX_ROUNDS = 22
 PARTS = 6

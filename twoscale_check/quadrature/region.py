@@ -6,9 +6,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ..arguments import Array
+from ..arguments import EPSILON, Array
 from .estimate import Estimate
-from .intervals import EPSILON
 
 
 class Terms(NamedTuple):

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arguments import Array
+from ..arguments import EPSILON, Array
 from ..evaluation import check_time
-from .panels import EPSILON, NARROWEST, Rule, current_rule
+from .panels import NARROWEST, Rule, current_rule
 from .region import Terms
 
 TOLERANCE = 1e-11

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from ..arguments import Array
+from ..arguments import EPSILON, Array
 from ..evaluation import check_time, is_independent
 from ..settings import current_settings
 from .estimate import Estimate
-from .intervals import EPSILON
 from .region import Integral, Integrand
 
 Replicate = tuple[Array, Array]

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arguments import Array
+from ..arguments import EPSILON, Array
 from ..errors import DefinitionError
 from ..evaluation import is_independent, per_evaluation
 from ..functions.base import Function
@@ -18,7 +18,6 @@ from .cubature import Cubature, Goal
 from .descent import Energy, Peaks
 from .estimate import Estimate
 from .frame import Frame, Rule, inside, whitening_frame
-from .intervals import EPSILON
 from .peaks import find_peaks, not_normalisable
 from .proposal import laplace
 from .region import Integral, Integrand, Region, Terms

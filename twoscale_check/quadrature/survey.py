@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arguments import Array
+from ..arguments import EPSILON, Array
 from ..errors import DefinitionError
 from ..evaluation import is_independent
 from ..functions.base import Function
 from .ends import End, close_in, judged_ends, not_normalisable, outer_probes
-from .panels import EPSILON
 from .samples import Samples
 
 _ROUND = np.outer(10.0 ** np.arange(-9, 13), np.arange(1, 10)).ravel()

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arguments import Array
+from ..arguments import EPSILON, Array
 from ..errors import Inconclusive
 from .grid import MAX_DEPTH, interpolated
-from .panels import EPSILON, Rule, adapt, current_rule
+from .panels import Rule, adapt, current_rule
 from .rows import NOISE_SHARE
 
 Noisy = Callable[[Array], tuple[Array, Array]]

@@ -7,8 +7,8 @@ import numpy as np
 
 import twoscale_strategies as tst
 
+from ..arguments import EPSILON
 from ..functions.compose import Vectorised
-from ..functions.phi import EPSILON
 from ..measures.divergences import kl, renyi, tv
 from ..measures.measure import Measure
 from ..measures.transport import w1

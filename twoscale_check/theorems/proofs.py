@@ -8,10 +8,10 @@ import numpy as np
 
 import twoscale_strategies as tst
 
-from ..arguments import Array
+from ..arguments import EPSILON, Array
 from ..functions.base import Derivative
 from ..functions.compose import Vectorised
-from ..functions.phi import EPSILON, XLOGX, Phi
+from ..functions.phi import XLOGX, Phi
 from ..functions.user import as_function
 from ..kernels.kernel import Kernel
 from ..kernels.transition import GeneralTransition, transition

@@ -11,15 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...arguments import Array
+from ...arguments import EPSILON, Array
 from ...kernels.kernel import Kernel
 from ...quadrature.estimate import Estimate
 from ..constant import Sides
 from ..scan.search import sweep
 from ..scan.table import SPARSE, Sweep, pointwise
 from ..scan.terrain import Terrain
-
-EPSILON = float(np.finfo(float).eps)
 
 
 class Norms:
@@ -106,9 +104,8 @@ def top_singular(matrices: Array) -> tuple[Array, Array]:
         scaled = np.where(usable[..., None, None], matrices / scale[..., None, None], 0.0)
         gram = scaled.mT @ scaled
         if gram.shape[-1] == 1:
-            return np.where(usable, np.sqrt(gram[..., 0, 0]) * scale, math.nan), 0 * gram[
-                ..., 0
-            ] + 1
+            norms = np.where(usable, np.sqrt(gram[..., 0, 0]) * scale, math.nan)
+            return norms, np.ones_like(gram[..., 0])
         values, vectors = np.linalg.eigh(gram)
         return np.where(usable, np.sqrt(values[..., -1]) * scale, math.nan), vectors[..., -1]
 

@@ -99,11 +99,11 @@ class Fitted(Response):
             )
         matrix, coarse, witness = self.dual(y)
         squares, directions = np.linalg.eigh(matrix)
-        size, direction = math.sqrt(max(squares[-1], 0.0)), directions[:, -1]
-        if not size > 0:
+        norm, direction = math.sqrt(max(squares[-1], 0.0)), directions[:, -1]
+        if not norm > 0:
             return self.found(*self.rough_sample(y).fastest())
-        unconverged = max(size - math.sqrt(max(direction @ coarse @ direction, 0.0)), 0.0)
-        return self.found(size, witness(direction), direction, unconverged)
+        unconverged = max(norm - math.sqrt(max(direction @ coarse @ direction, 0.0)), 0.0)
+        return self.found(norm, witness(direction), direction, unconverged)
 
     def tails(self, y: Array) -> list[Tail]:
         """Along the coordinates, the principal axes, and the ways in which the law changes."""

@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache, partial
 import numpy as np
 from numpy.polynomial import legendre
 
-from ...arguments import Array
+from ...arguments import EPSILON, Array
 from ...errors import Inconclusive
 from ...kernels.kernel import Kernel
 from ...kernels.proximal import ProximalSampler
@@ -22,8 +22,8 @@ from ..scan.search import guided
 from ..scan.table import SCANT, Sweep, pointwise
 from ..scan.trend import still_to_gain
 from ..witness import Piecewise
-from .base import EPSILON, Norms, Reading, Response, Trial, top_singular, unit_vectors
-from .probes import ramp
+from .base import Norms, Reading, Response, Trial, top_singular, unit_vectors
+from .probes import Ramp
 from .shapes import rounding_of
 from .sides import Score, slope_at
 from .support import refuse_moving_support
@@ -71,7 +71,7 @@ class Slice:
 
     @cached_property
     def velocity(self) -> Array:
-        return np.array([self.grid.flux(row) for row in self.score]) * self.norms.x_root[0, 0]
+        return np.array([self.grid.flux(row) * self.norms.x_root[0, 0] for row in self.score])
 
     @cached_property
     def velocity_noise(self) -> Array:
@@ -106,7 +106,8 @@ class Slice:
         error, missing = float(top_singular(root * noise.reshape(-1, 1))[0]), 0.0
         if size > 100 * error:
             missing = self._missing_share((rows @ direction / size) ** 2)
-        return self.reading(size * math.sqrt(1 + missing), error + size * missing, direction)
+        norm = float(size)
+        return self.reading(norm * math.sqrt(1 + missing), error + norm * missing, direction)
 
     def _missing_share(self, shares: Array) -> float:
         """What a sum that is still gaining deep in a power-law tail has yet to gain."""
@@ -150,7 +151,8 @@ class Slice:
         density = np.exp(self.grid.log_density[panel] - self.grid.log_density[panel].max())
         rows = np.vstack([self.velocity[:, panel] * density, density]) @ self.grid.rule.series
         nodes = self.grid.rule.nodes
-        t = np.linspace(nodes[max(node - 1, 0)], nodes[min(node + 1, len(nodes) - 1)], 201)[1:-1]
+        before, after = nodes.take([node - 1, node + 1], mode="clip")
+        t = np.linspace(before, after, 201)[1:-1]
         *flows, density = legendre.legval(2 * t - 1, rows.T)
         velocities = np.array(flows) / density
         best = (
@@ -207,8 +209,8 @@ class LineResponse(Response):
         elif kind == "exc_l1":
             for x, width, direction in self._steps(law):
                 outward = math.copysign(max(width, 1e3 * math.ulp(x)), x - law.line.centre)
-                f = ramp(x - outward / 2, x + outward / 2)
-                yield Trial(f, partial(along(self.norms.y_basis @ direction).exchange, f, 1))
+                ramp = Ramp(x - outward / 2, x + outward / 2)
+                yield Trial(ramp, partial(along(self.norms.y_basis @ direction).exchange, ramp, 1))
         else:
             yield from mgf_trials(along(u), law.tilt, law.tails)
 

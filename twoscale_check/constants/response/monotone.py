@@ -43,9 +43,9 @@ class MonotoneStep(LineResponse):
         if kind == "mgf":
             size = best_tilt((score - weights @ score)[:, None], weights, strongest=4.0).ratio
         elif kind == "exc_l1":
-            size = np.abs(velocity).max()
+            size = float(np.abs(velocity).max())
         elif kind == "speed":
-            size = weights @ np.abs(velocity)
+            size = float(weights @ np.abs(velocity))
         else:
             size = np.sqrt(weights @ (score if kind == "var" else velocity) ** 2)
         return Estimate(size, error * size)
@@ -61,8 +61,8 @@ def is_monotone(kernel: StepKernel, terrain: Terrain) -> bool:
     )
     z = np.linspace(-14, 14, 57)[:, None]
     with np.errstate(all="ignore"):
-        slopes = kernel.step.gradient(y.repeat(len(z), axis=0), np.tile(z, (len(y), 1)), argnum=1)
-        slopes = slopes.value.reshape(len(y), len(z))
+        pairs = y.repeat(len(z), axis=0), np.tile(z, (len(y), 1))
+        slopes = kernel.step.gradient(*pairs, argnum=1).value.reshape(len(y), len(z))
         shares = slopes / slopes[:, [len(z) // 2]]
-    usable = np.isfinite(slopes).all(axis=1)
+    usable = np.isfinite(slopes.sum(axis=1))
     return bool(usable.any() and (shares[usable] > 1e-3).all())

@@ -15,16 +15,20 @@ def linear(direction: Array, centre: Array) -> Ridge:
     return Ridge(lambda u: u, "u", direction, centre)
 
 
-def ramp(start: float, end: float) -> Ridge:
+class Ramp(Ridge):
     """On the line: 0 at `start` and behind it, 1 at `end` and beyond."""
-    function = Ridge(
-        lambda u: anp.minimum(anp.maximum(u, 0.0), 1.0),
-        "min(max(u, 0), 1)",
-        np.array([1 / (end - start)]),
-        np.array([start]),
-    )
-    function.breaks = tuple(sorted((start, end)))
-    return function
+
+    def __init__(self, start: float, end: float) -> None:
+        slope, text = np.array([1 / (end - start)]), "min(max(u, 0), 1)"
+        super().__init__(
+            lambda u: anp.minimum(anp.maximum(u, 0), 1), text, slope, np.array([start])
+        )
+        self.breaks = (min(start, end), max(start, end))
+
+    def gradient(self, *points: Array, argnum: int = 0) -> Derivative:
+        """Exact right up to the corners, where automatic derivatives are unsure."""
+        low, high = self.breaks
+        return Derivative(self.direction * ((points[0] > low) & (points[0] < high)))
 
 
 class Quadric(Function):

@@ -9,14 +9,14 @@ from abc import abstractmethod
 
 import numpy as np
 
-from ...arguments import Array
+from ...arguments import EPSILON, Array
 from ...functions.base import Derivative, Function
 from ...functions.user import as_function
 from ...kernels.gaussian import GaussianKernel
 from ...kernels.kernel import Kernel
 from ...kernels.step import StepKernel
 from .averaged import AveragedStep
-from .base import EPSILON, unit_vectors
+from .base import unit_vectors
 
 RADII = np.array([0.5, 1.5, 4.0, 12.0, 40.0, 300.0])
 """The potential is compared with the quadratic at random points up to so many deviations out."""
@@ -64,7 +64,7 @@ class Vertex(Recognised):
 
     def _strides(self, mean: Array) -> Array:
         """The number of deviations that floats resolve comfortably at this mean."""
-        return np.maximum(1.0, 1e-4 * (np.abs(mean) / np.diag(self._factor)).max(axis=1))
+        return np.asarray((1e-4 * np.abs(mean) / np.diag(self._factor)).max(axis=1, initial=1.0))
 
     def gradient(self, *points: Array, argnum: int = 0) -> Derivative:
         """-cov ∇ₓ∇_y G, where central differences in x are exact."""
@@ -111,7 +111,7 @@ def gaussian_twin(kernel: Kernel, y: Array) -> GaussianKernel | None:
     if np.isfinite(kernel.support).any():
         return None
     x = y if kernel.y_dim == kernel.dim else np.zeros(kernel.dim)
-    factor = np.eye(kernel.dim)
+    factor: Array = np.eye(kernel.dim)
     try:
         with np.errstate(all="ignore"):
             for _ in range(3):

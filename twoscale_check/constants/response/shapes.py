@@ -4,13 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...arguments import Array
+from ...arguments import EPSILON, Array
 from ...errors import Inconclusive
 from ...kernels.kernel import Kernel
 from ...quadrature.estimate import Estimate
 from ...quadrature.line import Line
 from ..evidence import line_of
-from .base import EPSILON
 
 SAME = 1e-9
 """Log densities that agree this well, far tails included, have the same shape."""

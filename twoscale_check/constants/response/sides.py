@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from ...arguments import Array
+from ...arguments import EPSILON, Array
 from ...functions.base import Derivative, Function
 from ...kernels.kernel import Kernel
 from ...measures.functionals import squared_norm_terms, stacked
@@ -15,7 +15,7 @@ from ...measures.measure import Measure
 from ...quadrature.estimate import Estimate
 from ...quadrature.region import Integral, Integrand, Terms
 from ..constant import Sides
-from .base import EPSILON, Norms
+from .base import Norms
 
 Slope = Callable[[Array], Derivative]
 """Minus the score up to a constant, such as ∇_y G, on a batch of points."""

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
-from ...arguments import MAX_DENSITY_DIM, Array
+from ...arguments import EPSILON, MAX_DENSITY_DIM, Array
 from ...errors import Inconclusive
 from ...functions.base import Function
 from ...measures.derived import Computed
@@ -21,7 +21,7 @@ from ..ritz import Dual, dual_norm, fixed_rule
 from ..scan.search import sweep
 from ..scan.space import ascend
 from ..scan.table import SCANT, SPARSE, Sweep, Table, pointwise
-from .base import EPSILON, unit_vectors
+from .base import unit_vectors
 from .fitted import Fit, Fitted
 from .probes import linear
 from .sample import Scored, thinned
@@ -117,9 +117,11 @@ class SpaceResponse(Fitted):
                 carried = self._carrier(y)
             except Inconclusive:
                 break
-            objective = pointwise(
-                lambda point, to=carried: Estimate(bound(to(point))), SPARSE * len(y), 1e-6
-            )
+
+            def height(point: Array, carry: Callable[[Array], Scored] = carried) -> Estimate:
+                return Estimate(bound(carry(point)))
+
+            objective = pointwise(height, SPARSE * len(y), 1e-6)
             start, y = y, ascend(Table(objective.screen), objective, self.terrain, y)
             if np.abs(y - start).max() < 0.1 * self.terrain.unit:
                 break

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
-from ...arguments import MAX_DENSITY_DIM, Array
+from ...arguments import EPSILON, MAX_DENSITY_DIM, Array
 from ...errors import Inconclusive
 from ...evaluation import check_time
 from ...functions.base import Derivative, Function
@@ -25,7 +25,7 @@ from ..ritz import Dual, cloud_dual, normal_rule
 from ..scan.search import sweep
 from ..scan.table import SCANT, SPARSE, Sweep, pointwise
 from .averaged import DRAWS, AveragedStep, few_draws
-from .base import EPSILON, unit_vectors
+from .base import unit_vectors
 from .fitted import Fit, Fitted
 from .probes import linear
 from .sample import Moved, Scored, thinned

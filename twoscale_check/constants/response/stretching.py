@@ -13,7 +13,7 @@ from typing import NamedTuple
 import autograd.numpy as anp
 import numpy as np
 
-from ...arguments import Array
+from ...arguments import EPSILON, Array
 from ...functions.base import Function
 from ...functions.differences import difference_along
 from ...measures.gaussian import Gaussian
@@ -21,7 +21,7 @@ from ...measures.transport import w1
 from ...quadrature.estimate import Estimate
 from ..constant import Sides
 from ..witness import Ridge
-from .base import EPSILON, Trial, top_singular
+from .base import Trial, top_singular
 from .probes import Quadric
 from .translation import Translation, lengths
 
@@ -59,7 +59,7 @@ class Stretching(Translation):
 
     def _frame(self, y: Array) -> Frame:
         root, cov = self.norms.x_root, self._cov.values(y)
-        usable = np.isfinite(cov).all(axis=(1, 2))
+        usable = np.isfinite(cov.sum(axis=(1, 2)))
         variances, axes = np.linalg.eigh(np.where(usable[:, None, None], root @ cov @ root.T, 0.0))
         resolved = variances[:, :1] > np.maximum(1e-10 * variances[:, -1:], 1e-290)
         return Frame(np.where(resolved, variances, math.nan), axes.mT @ root)
@@ -140,9 +140,10 @@ class Stretching(Translation):
 
     def distance(self, first: Array, second: Array) -> Estimate:
         """The gap between the means, or W1 along the line where the variance changes most."""
-        laws, root = (self.kernel.at(first), self.kernel.at(second)), self.norms.x_root
-        theta = top_singular(root @ (laws[1].cov - laws[0].cov) @ root.T)[1] @ root
-        marginal = w1(*(Gaussian(theta @ law.mean, theta @ law.cov @ theta) for law in laws))
+        one, other, root = self.kernel.at(first), self.kernel.at(second), self.norms.x_root
+        assert isinstance(one, Gaussian) and isinstance(other, Gaussian)
+        theta = top_singular(root @ (other.cov - one.cov) @ root.T)[1] @ root
+        marginal = w1(*(Gaussian(theta @ p.mean, theta @ p.cov @ theta) for p in (one, other)))
         return max(super().distance(first, second), marginal, key=lambda gap: gap.lower)
 
     def _finite_sides(self, kind: str, y: Array, u: Array) -> Sides:

@@ -16,6 +16,8 @@ from ...kernels.gaussian import GaussianKernel
 from ...kernels.kernel import Kernel
 from ...kernels.metropolis import MetropolisKernel
 from ...kernels.step import StepKernel
+from ...quadrature.line import Line
+from ...quadrature.space import Space
 from ..scan.home import home_of
 from ..scan.scout import Signature
 from ..scan.terrain import Terrain, origin_of
@@ -63,7 +65,8 @@ def find_home(kernel: Kernel) -> Array:
     potential = kernel.potential
 
     def slope(y: Array) -> Derivative:
-        return Derivative(sum(potential.gradient(y, y, argnum=i).value for i in range(2)))
+        in_x, in_y = (potential.gradient(y, y, argnum=i).value for i in range(2))
+        return Derivative(in_x + in_y)
 
     staying = Vectorised(lambda y: potential.values(y, y), (kernel.dim,), slope)
     return home_of(staying, kernel.y_range, potential.batched)
@@ -127,9 +130,10 @@ def _density_terrain(kernel: Kernel, home: Array) -> Terrain:
         raise
     except (DefinitionError, Inconclusive):
         return _terrain(kernel, home, 1.0, None, [])
-    if kernel.dim == 1:
+    if isinstance(region, Line):
         x, spread = region.grid().quantile(np.array([0.07, 0.43, 0.9]))[:, None], region.scale
     else:
+        assert isinstance(region, Space)
         points, weights = region.rule
         x = points[np.random.default_rng(0).choice(len(points), 3, p=weights / weights.sum())]
         spread = math.sqrt(np.linalg.eigvalsh(region.moments[1])[0])

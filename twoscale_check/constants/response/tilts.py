@@ -84,7 +84,9 @@ class Tail(NamedTuple):
     def limit(self, ratios: Array, remoteness: Array, stride: float) -> tuple[float, float]:
         """The level that the ratios approach, and its error."""
         errors = ratios * np.nan_to_num(self.noise / np.linalg.norm(self.score, axis=1))
-        if still_to_gain(remoteness, ratios, errors, stride) == math.inf:
+        # One late leap is no trend: it is another mode taking over.
+        sustained = (ratios[-4:] > 10 * errors[-4:]).all() and ratios[-4] > 1e-3 * ratios[-3] > 0
+        if sustained and still_to_gain(remoteness, ratios, errors, stride) == math.inf:
             return math.inf, 0.0
         error = np.ptp(ratios[-4:]) + errors[-1]
         return (float(ratios[-1]), float(error)) if error < 1e-3 * ratios[-1] else (0.0, 0.0)

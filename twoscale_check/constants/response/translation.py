@@ -10,7 +10,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ...arguments import Array
+from ...arguments import EPSILON, Array
 from ...errors import DefinitionError
 from ...evaluation import check_time
 from ...functions.base import Derivative, Function
@@ -21,7 +21,7 @@ from ..constant import Sides
 from ..scan.search import sweep
 from ..scan.table import DENSE, SPARSE, Fatal, Objective, Sweep
 from ..scan.terrain import REACH
-from .base import EPSILON, Reading, Response, Trial, top_singular, unit_vectors
+from .base import Reading, Response, Trial, top_singular, unit_vectors
 from .probes import linear
 from .recognise import Recognised
 
@@ -105,7 +105,7 @@ class Translation(Response):
 
     def _lanczos(self, root: Array, y: Array) -> Array:
         """For each y, the most stretched direction within a Krylov space."""
-        start = np.random.default_rng(0).standard_normal(y.shape[1])
+        start = np.random.default_rng(0).standard_normal(y.shape[1:])
         # Where automatic derivatives overflow, pullbacks take dim differences each. Skip those y.
         probed = np.vstack([self.terrain.centres[:1], y])
         value, error = self.kernel.mean.along((probed,), start[None])
@@ -122,7 +122,7 @@ class Translation(Response):
             basis = np.concatenate([basis, unit_vectors(new)[:, None]], axis=1)
         images.append(self._push(root, y, basis[:, -1]))
         weights = top_singular(np.stack(images, axis=-1))[1]
-        return unit_vectors((weights[:, None] @ basis)[:, 0]) + 0 * y
+        return np.asarray(unit_vectors((weights[:, None] @ basis)[:, 0]) + 0 * y)
 
     def _climb(self, root: Array, start: Array, turning: bool = True) -> Array:
         """Maximise log |J(y) u| over y and, if `turning`, the unit vector u."""
@@ -140,7 +140,7 @@ class Translation(Response):
             # Second derivatives commute, so the gradient in y is a difference of pullbacks along u.
             gap = step / np.linalg.norm(move)
             behind, here, ahead = self._pull(
-                root, y + [[-gap], [0], [gap]] * move, image.repeat(3, 0)
+                root, y + np.outer([-gap, 0, gap], move), image.repeat(3, 0)
             )
             in_u = (here @ self.norms.y_basis - square * u[0]) / np.linalg.norm(state[size:])
             slope = np.concatenate([scale * (ahead - behind) / (2 * gap), in_u * turning]) / square

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ...arguments import Array
 from .table import DENSE, NEGLIGIBLE, SPARSE, Objective, Rows, Sweep, Table
@@ -80,10 +81,20 @@ def _promising_gaps(rows: Rows, path: Path, count: int) -> Array:
     return np.asarray(middles[best[hope[best] > 0]])
 
 
+def _distinct(rows: Rows) -> Rows:
+    """Without points that all but coincide, between which rounding would make a false peak."""
+    gaps = np.diff(rows.points)
+    if len(gaps) < 2:
+        return rows
+    usual = sliding_window_view(np.pad(gaps, 2), 5).max(axis=1)
+    alike = np.abs(np.diff(rows.values)) <= 1e-6 * rows.values[1:] + rows.errors[1:]
+    return rows.select(np.append(True, ~(alike & (gaps < 1e-5 * usual))))
+
+
 def _polish(table: Table, path: Path, objective: Objective) -> None:
     """Climb the highest peaks, and the peaks nearest home among those that are almost as high."""
     rows = _ordered(table)
-    rows = rows.select(rows.reliable)
+    rows = _distinct(rows.select(rows.reliable))
     if table.is_infinite or len(rows.points) < 3:
         return
     t, scores = rows.points, rows.scores
@@ -102,7 +113,7 @@ def _polish(table: Table, path: Path, objective: Objective) -> None:
 
     def descent(points: Array) -> Array:
         found = table(np.ravel(points))
-        return -np.nan_to_num(found.values - found.errors, posinf=0.0).reshape(np.shape(points))
+        return np.reshape(-np.nan_to_num(found.values - found.errors, posinf=0.0), np.shape(points))
 
     find_minimum(
         descent,

@@ -68,15 +68,17 @@ def _outliers(
             t[max(i - 1, 0)],
             t[min(i + 5, len(t) - 1)],
             int(strength[i].argmax()),
-            np.count_nonzero(np.abs(failed - t[i]) < abs(t[i] - middle) / 2) > 2,
+            bool(np.count_nonzero(np.abs(failed - t[i]) < abs(t[i] - middle) / 2) > 2),
         )
-        for i in np.flatnonzero((strongest > OUTLIER) & (strongest == nearby))
+        for i in np.flatnonzero((strongest > OUTLIER) & (strongest == nearby)).tolist()
     ]
 
 
 def _zoom(signature: Signature, column: int, low: float, high: float, precision: float) -> Feature:
     """Narrow the window until the feature fills it, or floats cannot tell its points apart."""
-    cells, slopes, visits = [], [], []
+    cells: list[tuple[float, float]] = []
+    slopes: list[float] = []
+    visits = []
     for _ in range(MAX_ZOOMS):
         check_time()
         t = np.linspace(low, high, ZOOM_POINTS)

@@ -60,7 +60,8 @@ def _scatter(terrain: Terrain, count: int) -> Array:
     """Normal clouds of many radii round the centres; half are uniform where the box is finite."""
     random = np.random.default_rng(current_settings().seed or 0)
     low, high = terrain.box.T
-    radii = np.geomspace(*np.multiply(terrain.scales, RADII), count)[:, None]
+    least, most = np.multiply(terrain.scales, RADII)
+    radii = np.geomspace(least, most, count)[:, None]
     points = terrain.centres[np.arange(count) % len(terrain.centres)]
     points = points + radii * random.standard_normal(points.shape)
     with np.errstate(invalid="ignore"):
@@ -68,7 +69,7 @@ def _scatter(terrain: Terrain, count: int) -> Array:
         points = np.where(points > high, 2 * high - points, points)
         uniform = low + (high - low) * random.random(points.shape)
     redrawn = (points < low) | (points > high) | (random.random((count, 1)) < 0.5)
-    return np.where(redrawn & np.isfinite(uniform), uniform, points)
+    return np.asarray(np.where(redrawn & np.isfinite(uniform), uniform, points))
 
 
 def _starts(rows: Rows, count: int) -> Array:

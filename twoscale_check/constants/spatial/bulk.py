@@ -23,7 +23,7 @@ _UNSETTLED = 0.05
 """A relative shortfall beyond which the estimate carries a doubt."""
 _ALIASED = 1e-3
 """A witness that loses this share on another rule was fitted to the gaps in its own."""
-_SAFETY = 3.0
+SAFETY = 3.0
 """Where convergence is slow, as at a jump, a shortfall is underestimated."""
 _FALLING = 0.9
 """More test functions cannot lower the ratio, unless the rule is too coarse."""
@@ -170,7 +170,7 @@ def _verified(
     if value == math.inf:
         return evidence, found
     return evidence._replace(
-        estimate=Estimate(value, error + _SAFETY * shortfall * value, doubt)
+        estimate=Estimate(value, error + SAFETY * shortfall * value, doubt)
     ), found
 
 
@@ -195,4 +195,4 @@ def _evidence(found: Found, link: Link | None, phi: Phi) -> Evidence:
     psi = link and link.test_function(witness)
     outer = psi.outer if isinstance(psi, Mapped) else _unchanged
     centre = float(basis.mass @ outer(g)[0])
-    return evidence_from(witness, partial(found.trial.sides, witness, outer, phi, centre))
+    return evidence_from(witness, found.trial.sides(witness, outer, phi, centre))

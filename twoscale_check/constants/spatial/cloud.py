@@ -96,9 +96,8 @@ class Cloud:
         """The Poincaré ratio of the best function of this one direction."""
         atoms = [Atom(0, width=math.inf), *self.steps(direction, 0, 10, None)]
         covector = (self.whitener @ direction)[:, None]
-        return Span(self, Features(self.mean, covector, [(atom,) for atom in atoms])).eigenpairs[0][
-            0
-        ]
+        features = Features(self.mean, covector, [(atom,) for atom in atoms])
+        return float(Span(self, features).eigenpairs[0][0])
 
     def energy_of(self, function: Expansion) -> Rule:
         """The points, weighted by the energy that the function has there."""

@@ -23,12 +23,12 @@ def first_knots(region: Space) -> tuple[Frame, list[Array]]:
     edges = []
     for along, centre, width, limits in zip(z.T, centres.T, widths.T, frame.limits, strict=True):
         margin = 0.02 * np.ptp(along)
-        low = min(along.min() - margin, (centre - _PEAK_REACH * width).min())
-        high = max(along.max() + margin, (centre + _PEAK_REACH * width).max())
-        if len(centre) == 1:
-            low, high = along.min() - margin, along.max() + margin
+        reach = _PEAK_REACH * width * (len(centre) > 1)
+        low = min(along.min() - margin, (centre - reach).min())
+        high = max(along.max() + margin, (centre + reach).max())
         ends = np.clip([low, high], *limits)
-        knots = 3 * np.sinh(np.linspace(*np.arcsinh(ends / 3), _INTERVALS[len(z.T)] + 1))
+        start, stop = np.arcsinh(ends / 3)
+        knots = 3 * np.sinh(np.linspace(start, stop, _INTERVALS[len(z.T)] + 1))
         knots[[0, -1]] = ends
         edges.append(_around_peaks(knots, centre, width))
     return frame, edges

@@ -1,6 +1,7 @@
 """Test functions for a sampled measure or a pushforward: the pursuit of its slow directions."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -124,10 +125,10 @@ class Pursuit:
     def steadier(self) -> None:
         return None
 
-    def sides(self, g: Function, outer: Outer, phi: Phi, centre: float) -> Sides:
+    def sides(self, g: Function, outer: Outer, phi: Phi, centre: float) -> Callable[[], Sides]:
         assert isinstance(g, Expansion)
         source = self.source
-        return sides_by(source.expect, g.jet, source.root, outer, phi, centre)
+        return partial(sides_by, source.expect, g.jet, source.root, outer, phi, centre)
 
 
 def _candidates(source: Source, cloud: Cloud) -> Array:
@@ -137,7 +138,7 @@ def _candidates(source: Source, cloud: Cloud) -> Array:
     widest = np.argsort(-np.linalg.norm(coordinates, axis=1))[:_CANDIDATES]
     sizes = weights * (z**2).sum(axis=1)
     kurtic = np.linalg.eigh((z.T * sizes) @ z)[1].T
-    rows = [np.eye(cloud.rank)[:3], coordinates[widest], kurtic[:2], kurtic[-2:], [sizes @ z]]
+    rows = [np.eye(cloud.rank)[:3], coordinates[widest], kurtic[:2], kurtic[-2:], sizes[None] @ z]
     if source.region is not None:
         # The score of a Gaussian is -z, so what is left over shows where the density is not one.
         few = slice(None, None, 1 + len(z) // 8000)

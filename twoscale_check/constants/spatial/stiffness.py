@@ -16,7 +16,7 @@ _FLOOR = 1e-9
 spline from looking cheap by varying only between the nodes that count."""
 _RIDGE = 1e-13
 """Added to the diagonal, against rounding in the factorisation."""
-_MOST_WORK = {2: 1e9, 3: 3e10}
+_MOST_WORK = {2: 1e9, 3: 1e11}
 _MOST_NODES = 3e6
 
 
@@ -75,7 +75,7 @@ class Stiffness:
         while 0 < (lower := step @ (residual := self._applied(step))) < energy / 2:
             step -= self._scale * cho_solve_banded((self._factor, True), self._scale * residual)
             step, energy = step / step[far], lower
-        return step.reshape(self.shape)
+        return np.asarray(step).reshape(self.shape)
 
     def _applied(self, coefficients: Array) -> Array:
         """The matrix times a vector, from differences, since each row sums to zero."""

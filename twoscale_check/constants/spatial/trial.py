@@ -64,8 +64,11 @@ class Trial(Protocol):
     def steadier(self) -> "Trial | None":
         """The same space on a finer rule, if there is one."""
 
-    def sides(self, g: Function, outer: Outer, phi: Phi, centre: float) -> Sides:
-        """At ψ = outer(g), whose mean is near `centre`, on a rule that g was not fitted to."""
+    def sides(self, g: Function, outer: Outer, phi: Phi, centre: float) -> Callable[[], Sides]:
+        """At ψ = outer(g), whose mean is near `centre`, on a rule that g was not fitted to.
+
+        The result outlives the search, so it must not hold on to the space.
+        """
 
 
 def sides_by(

@@ -160,7 +160,9 @@ class Valley:
         packets = []
         for station, slope in zip(self.stations, slopes, strict=True):
             width = min(0.7 * station.radius, MAX_LIFT / max(abs(slope), 1e-300))
-            expected = local_ratio(self.power, station.depth, np.hypot(slope, np.pi / width))
+            expected = local_ratio(
+                self.power, np.asarray(station.depth), np.hypot(slope, np.pi / width)
+            )
             if station.depth < SOUND_DEPTH:
                 packets.append((float(expected), station, Packet(0.0, width, slope / 2)))
         return packets
@@ -251,9 +253,8 @@ class Valley:
                 square, energy, lifted = located(2).integrate(terms)
                 log_mean = Estimate(0.0) if power == 1 else located(2 / power).log_normaliser
         except DefinitionError as error:
-            return Sides(
-                *[Estimate(math.nan, doubt=f"the far tail could not be integrated: {error}")] * 2
-            )
+            unknown = Estimate(math.nan, doubt=f"the far tail could not be integrated: {error}")
+            return Sides(unknown, unknown)
         unit = Estimate(0.0, measure.log_normaliser.error)
         energy, lifted = (
             row._replace(log_scale=row.log_scale - square.log_scale) for row in (energy, lifted)
