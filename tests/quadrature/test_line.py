@@ -126,3 +126,12 @@ def test_scipy_distributions(law):
 def test_bad_arguments_raise_at_once(make, message):
     with pytest.raises((TypeError, ValueError), match=message):
         make()
+
+
+@pytest.mark.parametrize(
+    "potential",
+    [lambda x: 0.0 if abs(x[0]) < 1 else 1e10, lambda x: -np.log(np.exp(-(x**2)) + 1e-12)],
+)
+def test_a_capped_potential_is_named_as_the_cause(potential):
+    with pytest.raises(ts.DefinitionError, match=r"levels off at .* return inf instead"):
+        ts.Measure(potential).expect(np.cos)

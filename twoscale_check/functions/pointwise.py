@@ -22,6 +22,13 @@ _ARITHMETIC_MESSAGES = ("math domain", "expected a", "infs or NaNs", "float NaN"
 _GENERIC_COORDINATES = (0.37, -0.61, 2.3, 11.7)
 
 
+class _NumberLike(np.ndarray):
+    """Recent NumPy refuses float(x) and math.exp(x) for an array of one entry. This allows them."""
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+
 class Pointwise:
     """`role` names the code in messages. A `shape` of None accepts whatever it first returns."""
 
@@ -35,6 +42,7 @@ class Pointwise:
     ) -> None:
         self.code, self.dims, self.role = code, dims, role
         self.declared_shape, self._shape, self.dim_given = shape, shape, dim_given
+        self._array_type: type[Array] = np.ndarray
 
     @property
     def title(self) -> str:
@@ -60,7 +68,8 @@ class Pointwise:
         return self._shape or ()
 
     def __call__(self, *point: Any) -> Any:
-        return self.shaped(self.code(*map(private_copy, point)))
+        copies = [private_copy(part) for part in point]
+        return self.shaped(self.code(*copies) if any(map(isbox, copies)) else self._called(copies))
 
     def shaped(self, value: Any) -> Any:
         """What the code returned, in the declared shape. It stays traceable."""
@@ -122,7 +131,7 @@ class Pointwise:
     def _attempt(self, point: Sequence[Array], note: Callable[[str], None] = lambda _: None) -> Any:
         """The checked value, or NaN if the arithmetic raises."""
         try:
-            value = self.code(*[np.array(part) for part in point])
+            value = self._called(point)
         except (DefinitionError, Inconclusive):
             raise
         except Exception as error:
@@ -134,9 +143,18 @@ class Pointwise:
             raise DefinitionError(
                 f"{self.title} raised {described} when called at {describe(point)}. It must take "
                 f"one point, as {len(self.dims)} array(s) of shape {dims}; set dim if that is the "
-                "wrong length, or limit its range if the point is outside its domain"
+                "wrong length, or pass support= or y_range= if the point is outside its domain"
             ) from error
         return value if self._shape == () and isinstance(value, float) else self._checked(value)
+
+    def _called(self, point: Sequence[Array]) -> Any:
+        try:
+            return self.code(*[np.array(part).view(self._array_type) for part in point])
+        except TypeError as error:
+            if self._array_type is _NumberLike or "to Python scalars" not in str(error):
+                raise
+        self._array_type = _NumberLike
+        return self._called(point)
 
     def _checked(self, value: Any) -> Array:
         try:

@@ -17,6 +17,8 @@ IRRELEVANT = 800.0
 """This far above its minimum, the exact place where it fails does not matter."""
 STUB_FLOATS = 2.0**13
 """Closer to a singular edge than this many floats, a power law stands in for the density."""
+_PLATEAU = 10.0
+"""A potential that is constant this far above its minimum was probably capped on purpose."""
 _SECTIONS = np.linspace(0, 1, 65)[1:-1]
 _TOWARDS_EDGE = 3.0 ** np.arange(-32, 26)
 
@@ -120,6 +122,12 @@ def _end(samples: Samples, last: int, outward: int, scale: float) -> End:
     if math.isfinite(bound):
         return _edge(bound, _edge_power(samples, bound, -outward, scale))
     inner = last - 8 * outward
+    if v[last] == v[inner] > np.nanmin(v) + _PLATEAU:
+        raise DefinitionError(
+            f"the density cannot be normalised: the potential levels off at {v[last]:.4g}. If that "
+            "number stands for a point outside the support, return inf instead. If it comes from "
+            "clipping, or from a small number added inside a logarithm, remove that"
+        )
     if v[last] - v[inner] <= (1 + 1e-6) * math.log(x[last] / x[inner]):
         raise not_normalisable(outward * math.inf, falling=v[last] < v[inner] - 1e-9)
     return End(float(x[last]), "open")
