@@ -147,8 +147,8 @@ def test_formulas_read_as_written(code, text):
 
 
 @pytest.mark.filterwarnings("ignore:Conversion of an array")
-@pytest.mark.parametrize("wrap", [lambda code: code, opaque])
-def test_a_point_on_the_line_may_be_used_as_a_number(wrap):
-    function = as_function(wrap(lambda x: math.cosh(2 * x) + float(x) * x[0]), 1)
+@pytest.mark.parametrize("total", [sum, math.fsum], ids=["recorded", "called directly"])
+def test_a_point_on_the_line_may_be_used_as_a_number(total):
+    function = as_function(lambda x: total([math.cosh(2 * x), float(x) * x[0]]), 1)
     assert function.values(POINTS) == pytest.approx(np.cosh(2 * POINTS[:, 0]) + POINTS[:, 0] ** 2)
     assert function([0.5]) == pytest.approx(math.cosh(1) + 0.25)
