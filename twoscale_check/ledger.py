@@ -17,6 +17,7 @@ GUARDS: list[Callable[["Claim"], None]] = []
 
 
 def record(claim: "Claim") -> None:
+    __tracebackhide__ = True
     if GUARDS:
         GUARDS[-1](claim)
     CLAIMS.append(claim)

@@ -98,6 +98,7 @@ def test_objects_without_claims_are_measured_once(project):
     [
         ("normal().claim(poincar=1)", "Did you mean poincare?"),
         ("ts.gaussian(0, -1)", "positive definite"),
+        ("raise SystemExit(2)", "SystemExit"),
         ("import no_such_module", "no_such_module"),
     ],
 )
@@ -152,3 +153,14 @@ def test_the_paper_needs_no_file_and_leaves_other_tests_alone(project):
     assert "paper::prop-a.4" in listed
     assert "test_other" not in listed
     assert "test_other" in project.run("--twoscale-paper", "--collect-only", "-q", ".").output
+
+
+def test_folders_may_have_files_of_the_same_name(project):
+    for folder, variance in (("narrow", 1), ("wide", 2)):
+        project.write(f"{folder}/sizes.py", f"VARIANCE = {variance}")
+        source = "from sizes import VARIANCE\nm = ts.gaussian(0, VARIANCE).claim(poincare=1)"
+        project.write(f"{folder}/kernels.py", HEAD + source)
+    assert project.run(*CLAIMS).verdicts == {
+        "narrow/kernels.py::m::poincare": "survived",
+        "wide/kernels.py::m::poincare": "falsified",
+    }

@@ -152,6 +152,35 @@ def test_xdist_counts_unchecked_claims_once(project):
     assert "6 claims left unchecked" in project.run("kernels.py", "-n", "2", isolated=True).output
 
 
+def test_the_check_that_crashes_a_worker_is_an_error(project):
+    fatal = "import os\nfatal = ts.Measure(lambda x: os._exit(1)).claim(poincare=1)"
+    project.write("kernels.py", KERNELS + fatal)
+    outcome = project.run(*CLAIMS, "-n", "1", "-k", "fatal or stale", isolated=True)
+    assert list(outcome.verdicts.values()) == ["survived", "error"]
+
+
+def test_a_function_that_exits_is_an_error_without_a_traceback(project):
+    project.write("kernels.py", KERNELS.replace("return x[0] ** 2 + missing", "raise SystemExit"))
+    outcome = project.run(*CLAIMS, "-k", "wrong")
+    assert list(outcome.verdicts.values()) == ["error"]
+    assert "twoscale_check/" not in outcome.output
+
+
+def test_an_ascii_terminal_gets_a_legible_note(project, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    project.write("kernels.py", KERNELS)
+    outcome = project.run(*CLAIMS, "-k", "log_sobolev", isolated=True)
+    assert "falsified: Ent f^2 <= 2 * 1.5 E|grad f|^2\n" in outcome.output
+
+
+@pytest.mark.parametrize("option", ["json", "html"])
+def test_a_report_never_overwrites_a_python_file(project, option):
+    project.write("kernels.py", KERNELS)
+    outcome = project.run(*CLAIMS, f"--twoscale-{option}", "kernels.py")
+    assert outcome.status == pytest.ExitCode.USAGE_ERROR
+    assert (project.path / "kernels.py").read_text() == KERNELS
+
+
 def test_an_interrupt_keeps_the_finished_results(project):
     project.write("kernels.py", KERNELS)
     project.write("test_stop.py", "def test_stop(): raise KeyboardInterrupt")

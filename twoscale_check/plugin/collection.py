@@ -1,6 +1,7 @@
 """Turns files into items: one for each claim, unclaimed constant and applicable theorem."""
 
 import os
+import sys
 from collections.abc import Generator, Iterator
 from dataclasses import replace
 from functools import partial
@@ -11,7 +12,7 @@ import pytest
 
 from ..claims import Claim, Claimable
 from ..search.claims import check_claim, measurements
-from ..search.faults import with_fault
+from ..search.faults import FAULTS, LIBRARIES, with_fault
 from ..search.result import Result
 from .custody import Custody
 from .items import Entry, file_items, nodes
@@ -116,10 +117,12 @@ class ClaimsModule(pytest.Module):
         self._collection = collection
 
     def collect(self) -> list[pytest.Item | pytest.Collector]:
+        is_test_file = _matches(self.path, self.config, "python_files")
+        if not is_test_file:
+            _forget_namesakes(self.path.parent)
         try:
             namespace = vars(self.obj)
-        except Exception as error:
-            is_test_file = _matches(self.path, self.config, "python_files")
+        except FAULTS as error:
             if is_test_file and not self._collection.has_claims(self.path):
                 raise
             # A collection error would stop the run, and lose every other result.
@@ -127,6 +130,17 @@ class ClaimsModule(pytest.Module):
             return list(nodes(self, [*self._collection.plan(self.path), failure]))
         tests = list(super().collect())
         return [*tests, *nodes(self, self._collection.plan(self.path, namespace))]
+
+
+def _forget_namesakes(folder: Path) -> None:
+    """Let each folder have a kernels.py, and a potentials.py for it to import, of its own."""
+    if (folder / "__init__.py").exists():
+        return
+    for path in folder.glob("*.py"):
+        file = getattr(sys.modules.get(path.stem), "__file__", None)
+        is_users = file and not file.startswith(LIBRARIES) and Path(file).name == path.name
+        if file and is_users and Path(file).resolve() != path.resolve():
+            del sys.modules[path.stem]
 
 
 def _import_failure(error: BaseException) -> Result:

@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from ..search.faults import with_fault
+from ..search.faults import FAULTS, with_fault
 from ..search.result import Result, VerdictError
 from ..settings import current_settings
 
@@ -34,7 +34,7 @@ class CheckItem(pytest.Item):
         __tracebackhide__ = True
         try:
             result = self.entry.run()
-        except Exception as error:
+        except FAULTS as error:
             if self.config.getoption("fulltrace"):
                 raise
             result = with_fault(Result("error"), error)

@@ -2,12 +2,14 @@
 
 import json
 import os
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
 
+from ..report.plain import legible
 from .options import Options, flag
 
 if TYPE_CHECKING:
@@ -18,6 +20,8 @@ class Reporting:
     def __init__(self, config: pytest.Config, options: Options) -> None:
         self._config = config
         self._options = options
+        self._encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+        self._fallbacks: dict[str, tuple[int, str]] = {}
         self._received: dict[str, tuple[int, str]] = {}
         self._results: dict[str, Result] = {}
         self._notes: list[str] = []
@@ -35,9 +39,17 @@ class Reporting:
                 except OSError as error:
                     raise pytest.UsageError(f"{flag(name)} cannot write {path}: {error}") from None
 
+    @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if sent := getattr(report, "twoscale", None):
+        sent = getattr(report, "twoscale", None)
+        if sent and report.when == "setup" and report.passed:
+            self._fallbacks[report.nodeid] = sent
+        elif sent:
             self._received[report.nodeid] = sent
+            if isinstance(report.longrepr, str):
+                report.longrepr = legible(report.longrepr, self._encoding)
+        elif report.failed and report.nodeid in self._fallbacks:  # xdist says its worker crashed
+            self._received.setdefault(report.nodeid, self._fallbacks[report.nodeid])
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         options = self._options
@@ -69,13 +81,16 @@ class Reporting:
 
             terminalreporter.section("twoscale")
             for line, colour in terminal_lines(self._results, self._config.get_verbosity() > 0):
-                terminalreporter.write_line(line, **({colour: True} if colour else {}))
+                markup = {colour: True} if colour else {}
+                terminalreporter.write_line(legible(line, self._encoding), **markup)
         for note in self._notes:
             terminalreporter.write_line(f"twoscale: {note}")
 
 
 def _try_writing(path: Path) -> None:
     """Raise OSError now, rather than after the run. Any existing file is left as it is."""
+    if path.suffix == ".py":  # as in `--twoscale-json kernels.py`, meant as a flag and a file
+        raise OSError("that is a Python file; give the report a path of its own, after =")
     path.parent.mkdir(parents=True, exist_ok=True)
     existed = os.path.lexists(path)
     path.open("a").close()

@@ -20,6 +20,10 @@ PROGRESS_INTERVAL = 10.0
 """Seconds of silence after which a search says how it is getting on."""
 _PROPERTIES = ("verdict", "claimed", "found", "tightness", "margin", "statement", "certified")
 _RESULT = pytest.StashKey[Result]()
+_CRASHED = Result(
+    "error", reason="its worker crashed, perhaps out of memory; run this check alone, without -n"
+)
+"""Sent ahead of each check, since a worker that crashes can send nothing."""
 
 
 class Running:
@@ -69,11 +73,12 @@ class Running:
         result = item.stash.get(_RESULT, None)
         if result is None and report.failed and call.excinfo and _is_check(item):
             result = with_fault(Result("error"), call.excinfo.value)  # in a fixture, say
+        if call.when == "setup" and report.passed and _is_check(item):
+            self._attach(_CRASHED, item, report)
+            return report
         if result is None or call.when == "teardown":
             return report
-        # xdist can send only plain types, and an np.float64 is not one.
-        data = json.dumps(asdict(result), default=lambda scalar: scalar.item())
-        vars(report)["twoscale"] = (self._positions.get(item, 0), data)
+        self._attach(result, item, report)
         properties = [(f"twoscale_{key}", getattr(result, key)) for key in _PROPERTIES]
         item.user_properties += [(key, str(text)) for key, text in properties if text is not None]
         report.user_properties = list(item.user_properties)
@@ -83,6 +88,11 @@ class Running:
         elif call.excinfo and call.excinfo.errisinstance(VerdictError):
             report.longrepr = result.text()
         return report
+
+    def _attach(self, result: Result, item: pytest.Item, report: pytest.TestReport) -> None:
+        # xdist can send only plain types, and an np.float64 is not one.
+        data = json.dumps(asdict(result), default=lambda scalar: scalar.item())
+        vars(report)["twoscale"] = (self._positions.get(item, 0), data)
 
 
 def _is_check(item: pytest.Item) -> bool:

@@ -5,6 +5,7 @@ import unicodedata
 
 from ..search.result import Result
 from ..search.wording import latex_number
+from .plain import greek_name
 
 _GREEK = (  # noqa: SIM905
     "alpha beta gamma delta epsilon zeta eta theta kappa lambda mu nu xi pi rho sigma tau phi chi "
@@ -14,9 +15,9 @@ _SIGNS = {
     "≤": r"\leq", "≥": r"\geq", "≠": r"\neq", "±": r"\pm", "×": r"\times", "·": r"\cdot",
     "∇": r"\nabla", "∂": r"\partial", "∞": r"\infty", "∫": r"\int", "√": r"\surd", "‖": r"\|",
     "⟨": r"\langle", "⟩": r"\rangle", "→": r"\to", "↦": r"\mapsto", "⇒": r"\Rightarrow",
-    "∈": r"\in", "⊗": r"\otimes", "−": "-", "′": "'", "″": "''", "½": "1/2", "λ": r"\lambda",
+    "∈": r"\in", "⊗": r"\otimes", "−": "-", "′": "'", "″": "''", "½": "1/2",
     "<": "<", ">": ">", "|": "|", "\\": r"\backslash", "~": r"\sim", "\u0304": r"\bar{}",
-    "\u0302": r"\hat{}", "Λ": r"\Lambda",
+    "\u0302": r"\hat{}",
 }  # fmt: skip
 _LITERALS = {**{char: f"\\{char}" for char in "#$%&_{}"}, "^": r"\^{}", '"': "''", "`": "{`}"}
 _QUANTITIES = {
@@ -35,15 +36,12 @@ def escaped(text: str) -> str:
 
 
 def _escaped_character(char: str) -> str:
-    name, plain = unicodedata.name(char, "").split(), unicodedata.normalize("NFKD", char)[0]
+    plain = unicodedata.normalize("NFKD", char)[0]
     if char in _LITERALS:
         return _LITERALS[char]
     if char in _SIGNS:
         return rf"\({_SIGNS[char]}\)"
-    if (
-        name[:1] == ["GREEK"]
-        and (letter := name[-1].lower() if char.islower() else name[-1].title()) in _GREEK
-    ):
+    if (letter := greek_name(char)) in _GREEK:
         return rf"\(\{letter}\)"
     for tag, mark in (("<super>", "^"), ("<sub>", "_")):
         if unicodedata.decomposition(char).startswith(tag):

@@ -14,7 +14,7 @@ from ..evaluation import independently
 from ..quadrature.estimate import Estimate
 from ..settings import current_settings
 from .evidence import falsified, with_plots
-from .faults import extra, place, with_fault
+from .faults import FAULTS, extra, place, with_fault
 from .result import Check, Example, Result
 from .wording import facts_of, shown_point, stated
 
@@ -40,7 +40,7 @@ def check_claim(claim: Claim) -> Result:
     )
     try:
         return (_check_agreement if claim.kind in AGREEMENTS else _check_constant)(claim, blank)
-    except Exception as error:
+    except FAULTS as error:
         return with_fault(blank, error)
 
 

@@ -11,7 +11,9 @@ from pathlib import Path
 from ..errors import DefinitionError, Inconclusive
 from .result import Result
 
-_LIBRARIES = (
+FAULTS = (Exception, SystemExit)
+"""What a user's code may raise without ending the run."""
+LIBRARIES = (
     str(Path(__file__).parents[1]) + os.sep,
     *(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")),
     "<frozen",
@@ -30,8 +32,9 @@ def with_fault(result: Result, error: BaseException) -> Result:
         return replace(result, verdict="inconclusive", reason=str(error))
     explained = isinstance(error, DefinitionError)
     reason = str(error) if explained else f"{type(error).__name__}: {error}"
+    reason = reason.replace(f"{Path.cwd()}{os.sep}", "")  # paths read as they do in `place`
     frames = list(_frames(error))
-    theirs = [frame for frame in frames if not frame.filename.startswith(_LIBRARIES)]
+    theirs = [frame for frame in frames if not frame.filename.startswith(LIBRARIES)]
     details = dict(result.details)
     # An unexplained exception with none of the user's code in it is probably a fault of ours.
     if shown := theirs or ([] if explained else frames):

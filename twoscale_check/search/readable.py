@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from itertools import compress
 from typing import Any, NamedTuple
 
 import autograd.numpy as anp
@@ -21,6 +22,7 @@ from ..quadrature.region import Terms
 KINDS = ("poincare", "log_sobolev", "phi_sobolev", "exc", "exc_l1")
 CONFIRMATIONS = 3
 """How many promising formulas are evaluated in full before giving up."""
+TIE = 1e-7
 
 
 class Formula(NamedTuple):
@@ -61,7 +63,7 @@ def readable_witness(claim: Claim, constant: Constant) -> Readable | None:
         return None
     screen = _Screen(claim, constant)
     with np.errstate(all="ignore"):
-        best = [max(family, key=screen.ratio) for family in _families(claim, screen.u, screen.mass)]
+        best = map(screen.best, _families(claim, screen.u, screen.mass))
         promising = [formula for formula in best if screen.ratio(formula) > claim.value]
     for formula in promising[:CONFIRMATIONS]:
         function = _along(screen.direction, formula)
@@ -85,6 +87,12 @@ class _Screen:
         self.step = 1e-5 * _spread(self.u, self.mass)
         if claim.kind.startswith("exc"):
             self.score = claim.subject.score(points, worst_y(constant)[None]).value
+
+    def best(self, family: list[Formula]) -> Formula:
+        """The shortest of those that tie for the largest ratio, as all tilts of a Gaussian do."""
+        ratios = np.array([self.ratio(formula) for formula in family])
+        tied = compress(family, ratios >= ratios.max() - TIE * abs(ratios.max()))
+        return min(tied, key=lambda formula: len(formula.text))
 
     def ratio(self, formula: Formula) -> float:
         kind, mass, f = self.claim.kind, self.mass, formula.profile(self.u)
