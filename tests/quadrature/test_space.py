@@ -117,7 +117,24 @@ def test_a_divergent_integral_is_infinite():
 def test_degenerate_weights_carry_a_doubt():
     normal = ts.gaussian(onp.zeros(6), 1.0)
     assert normal.expect(lambda x: np.exp(x[0] / 2)).doubt is None
-    assert "degenerate" in normal.expect(lambda x: np.exp(7 * x[0])).doubt
+    assert "degenerate" in normal.expect(lambda x: np.sum(x**2) ** -2.9).doubt
+    assert "overflows" in normal.expect(lambda x: np.exp(x[0] ** 2 / 2)).doubt
+
+
+@pytest.mark.parametrize(
+    ("f", "mean"),
+    [
+        (lambda t: np.exp(7 * t), math.exp(24.5)),
+        (lambda t: np.cosh(7 * t), math.exp(24.5)),
+        (lambda t: 1 + np.exp(9 * t - 40.5), 2.0),
+        (lambda t: 1.0 * (t > 3), ndtr(-3)),
+    ],
+)
+def test_points_are_sent_where_the_integrand_has_its_mass(f, mean):
+    direction = rotation(12)[0]
+    found = ts.gaussian(onp.zeros(12), 1.0).expect(lambda x: f(np.dot(direction, x)))
+    assert found.doubt is None
+    assert abs(found.value - mean) <= found.error < 0.05 * mean
 
 
 def test_an_event_that_no_point_sees_is_not_impossible():

@@ -4,12 +4,13 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import exprel, factorial
+from scipy.special import expit, exprel, factorial
 
 from ..arguments import Array, checked_positive
 from ..errors import DefinitionError
 from ..evaluation import overridable
 from ..functions.phi import TINY, Phi, checked_phi
+from ..quadrature.chords import Chords
 from ..quadrature.estimate import Estimate
 from ..quadrature.jumps import abrupt_changes
 from ..quadrature.region import Integral, Terms
@@ -34,6 +35,7 @@ SERIES_RADIUS = 0.05
 _DEGREES = np.arange(2, 12)
 LARGEST_LOG_RATIO = 200.0
 """Past this a user's Φ might overflow, so its term is continued linearly in log(p/q)."""
+RUNAWAY_LOG = 1e12
 FLAT = 1e-3
 """A log density that changes less than this on the way to the support's end jumps there."""
 
@@ -86,12 +88,14 @@ def fisher(a: Measure, b: Measure) -> Estimate:
     if factors := matched_factors(a, b):
         return sum((fisher(*pair) for pair in factors), Estimate(0.0))
 
-    slopes: list[tuple[Array, Array]] = []
+    # Chords cross the edge of a's support, where log(1 + √(p/q)) stays finite.
+    chords = Chords(lambda points: np.logaddexp(0.0, densities(a, b, points).log_ratio / 2))
 
     def terms(points: Array) -> Terms:
-        dominated(densities(a, b, points), a, b)
+        log_ratio = dominated(densities(a, b, points), a, b).log_ratio
         (first, first_error), (second, second_error) = a.score(points), b.score(points)
-        slopes.append((points, first - second))
+        damping = expit(log_ratio / 2)[:, None] / 2 if a.dim > 1 else 1.0
+        chords.note(points, np.where(damping > 0, damping * (first - second), 0.0))
         error = first_error + second_error + ROUNDING * (np.abs(first) + np.abs(second))
         return squared_norm_terms(first - second, error)
 
@@ -101,20 +105,29 @@ def fisher(a: Measure, b: Measure) -> Estimate:
             if _ends_abruptly(a, inside=b):
                 return INFINITE
             information = a.integrate(terms, others=[b])[0].estimate()
-            return INFINITE if a.dim == 1 and _ratio_jumps(a, b, slopes) else information
+            if a.dim == 1:
+                jumps = abrupt_changes(lambda x: densities(a, b, x).log_ratio, chords.seen)[0]
+            else:
+                jumps = chords.abrupt_changes()[0]
+            return INFINITE if _ratio_jumps(a, b, jumps) else information
     except Singular:
         return INFINITE
 
 
-def _ratio_jumps(a: Measure, b: Measure, slopes: list[tuple[Array, Array]]) -> bool:
-    """Whether log(p/q) jumps, beyond its noise, at a point where a has mass."""
-    jumps = abrupt_changes(lambda points: densities(a, b, points).log_ratio, slopes)[0]
-    if not jumps.size:
+def _ratio_jumps(a: Measure, b: Measure, pairs: Array) -> bool:
+    """Whether p/q changes beyond its noise across any of the pairs of points, where a has mass."""
+    if not pairs.size:
         return False
-    both = densities(a, b, jumps.reshape(-1, 1))
-    log_p, ratio, noise = (part.reshape(-1, 2) for part in (both.log_p, both.log_ratio, both.noise))
+    both = densities(a, b, pairs.reshape(-1, a.dim))
+    log_p, log_q, ratio, noise = (
+        part.reshape(-1, 2) for part in (both.log_p, both.log_q, both.log_ratio, both.noise)
+    )
+    # The normalisers shift both sides of a jump alike.
+    noise = noise - a.log_normaliser.error - b.log_normaliser.error
     is_clear = np.ptp(ratio, axis=1) > FLAT + 100 * noise.max(axis=1)
-    return bool((is_clear & (log_p.min(axis=1) > math.log(TINY))).any())
+    # Well short of where a density written without logarithms underflows.
+    has_mass = (log_p.max(axis=1) > math.log(TINY) / 2) & np.isfinite(log_q).all(axis=1)
+    return bool((is_clear & has_mass).any())
 
 
 def _ends_abruptly(a: Measure, inside: Measure) -> bool:
@@ -147,6 +160,9 @@ def _renyi(a: Measure, b: Measure, order: float) -> Estimate:
     excess = Integral(integral.log_scale, integral.scaled * order * degree)
     if order > 1 and excess.log_scale > 0 and excess.scaled.lower > 0:
         return excess.log().apply(np.logaddexp, 0.0) / degree
+    if order > 1 and excess.log_scale > RUNAWAY_LOG:
+        # The terms grew until rounding swamped them. The divergence rises with its order.
+        return Estimate(math.inf, lower=_renyi(a, b, 1.0).lower)
     if excess.estimate().value < -0.5:
         return _log_affinity(a, b, order) / degree
     return excess.estimate().apply(np.log1p) / degree

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from ..arguments import EPSILON, Array
-from ..errors import DefinitionError
+from ..errors import DefinitionError, Inconclusive
 from ..evaluation import is_independent, overridable
 from ..functions.phi import SQUARE, TINY, XLOGX, Phi, checked_phi
 from ..functions.user import as_function
+from ..quadrature.chords import Chords
 from ..quadrature.estimate import Estimate
 from ..quadrature.jumps import abrupt_changes
 from ..quadrature.region import Integral, Integrand, Terms
@@ -61,7 +62,7 @@ class Functionals(ABC):
 
     @overridable
     def energy(self, f: Callable[..., Any], phi: Phi | None = None) -> Estimate:
-        """E|∇f|², or E[Φ''(f) |∇f|²] if Φ is given. On the line, a jump makes it infinite."""
+        """E|∇f|², or E[Φ''(f) |∇f|²] if Φ is given. A jump makes it infinite."""
         observable = _Observable(self, f, SQUARE if phi is None else checked_phi(phi))
         return observable.energy(weighted=phi is not None)
 
@@ -100,11 +101,11 @@ class _Observable:
         return entropy
 
     def energy(self, weighted: bool) -> Estimate:
-        seen: list[tuple[Array, Array]] = []
+        chords = Chords(self.f.values)
 
         def terms(points: Array) -> Terms:
             gradient = self.f.gradient(points)
-            seen.append((points, gradient.value))
+            chords.note(points, gradient.value)
             squares = squared_norm_terms(*gradient)
             if not weighted:
                 return squares
@@ -115,16 +116,33 @@ class _Observable:
             return Terms(log_weight, squares.factor * np.sign(second), squares.noise)
 
         (energy,) = self._expectations(terms)
-        if self.measure.dim > 1 or energy.value == math.inf:
+        if energy.value == math.inf:
             return energy
-        jumps, steps = abrupt_changes(self.f.values, seen)
-        if jumps.size and self._has_mass_around(jumps):
+        if self.measure.dim > 1:
+            return self._with_changes(energy, *chords.abrupt_changes())
+        jumps, steps = abrupt_changes(self.f.values, chords.seen)
+        if self._has_mass_around(jumps):
             return Estimate(math.inf, lower=energy.lower)
         return self._expectations(terms, tuple(steps))[0] if steps.size else energy
 
-    def _has_mass_around(self, intervals: Array) -> bool:
-        """Whether the density is positive at both ends of any of them, and has not underflowed."""
-        levels = self.measure.log_density(intervals.reshape(-1, 1)).reshape(-1, 2)
+    def _with_changes(self, energy: Estimate, jumps: Array, steps: Array) -> Estimate:
+        """What lies between the points of a rule can only add to the energy."""
+        try:
+            if self._has_mass_around(jumps):
+                return Estimate(math.inf, lower=energy.lower)
+            if not self._has_mass_around(steps):
+                return energy
+        except (DefinitionError, Inconclusive):
+            pass  # A law without a density may have mass there too.
+        place = np.array2string(np.concatenate([steps, jumps])[0, 0], precision=4)
+        doubt = f"the test function changes too abruptly to integrate near x = {place}"
+        return Estimate(energy.value, math.inf, doubt, lower=energy.lower)
+
+    def _has_mass_around(self, pairs: Array) -> bool:
+        """Whether the density is positive at both points of any pair, and has not underflowed."""
+        if not pairs.size:
+            return False
+        levels = self.measure.log_density(pairs.reshape(-1, self.measure.dim)).reshape(-1, 2)
         return bool((levels > math.log(TINY)).all(axis=1).any())
 
     def _moments_about(self, centre: float) -> list[Estimate]:

@@ -124,9 +124,9 @@ def edge_points(measure: Measure, around: Measure, side: int = 1) -> list[Array]
     region: Any = measure.region
     if measure.dim == 1:
         box, centre, scale = np.array([[region.low, region.high]]), np.zeros(1), [region.scale]
-    elif np.isfinite(measure.support).any():
+    elif np.isfinite(region.support).any():
         host: Any = around.region
-        box, centre, scale = measure.support, host.moments[0], np.sqrt(np.diag(region.moments[1]))
+        box, centre, scale = region.support, host.moments[0], np.sqrt(np.diag(region.moments[1]))
     else:
         return []
     batches = []

@@ -26,6 +26,9 @@ _HEAVIEST_TAIL = 0.7
 _TAIL_TERMS = 200
 _UNSEEN = 21.0
 """An event that n points all miss has probability below this / n, except once in 1e9."""
+_LARGEST_LOG = 720.0
+"""A little above the logarithm of the largest float."""
+OVERFLOWS = "the integrand overflows where it has mass, so its integral may be infinite"
 
 
 def stream(purpose: int) -> np.random.Generator:
@@ -64,11 +67,14 @@ def _integral(logs: Array, factor: Array, noise: Array) -> Integral:
     blur = np.sum(height * noise, where=sound) / len(sums)
     error += blur + 8 * EPSILON * (1 + abs(top)) * sizes.sum() / len(sums)
     broken = ~sound & (logs > top - 50)
-    if (broken & (logs + factor == np.inf)).any():
+    overflown = logs + factor == np.inf
+    if (broken & overflown).any():
         return Integral(top, Estimate(math.inf, lower=sums.mean() - error))
     doubt = None
     if broken.any() or np.isnan(logs).mean() > 0.05:
         doubt = "the integrand is not a number at some of the sampled points"
+    elif (logs[overflown] + _LARGEST_LOG > top).any():
+        doubt = OVERFLOWS
     elif not sizes.any():
         # Nothing was seen, so the integrand is taken for the indicator of a rare event.
         return Integral(0.0, Estimate(0.0, _UNSEEN / sizes.size + error * math.exp(min(top, 700))))

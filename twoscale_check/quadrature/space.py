@@ -2,18 +2,19 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
 
-from ..arguments import EPSILON, Array
+from ..arguments import EPSILON, MAX_DENSITY_DIM, Array
 from ..errors import DefinitionError
 from ..evaluation import is_independent, per_evaluation
 from ..functions.base import Function
-from .boxes import Boxes, tiled
+from .boxes import HORIZON, Boxes, tiled
 from .cells import nodes_in, unit_rule
 from .chart import Chart
+from .crests import Watched
 from .cubature import Cubature, Goal
 from .descent import Energy, Peaks
 from .estimate import Estimate
@@ -22,7 +23,7 @@ from .peaks import find_peaks, not_normalisable
 from .proposal import laplace
 from .region import Integral, Integrand, Region, Terms
 from .sampler import Sampler, fitted_sampler, replicates
-from .sampling import INTEGRATE, REPLICATES, RULE, Replicate, sampled_integrals
+from .sampling import INTEGRATE, OVERFLOWS, REPLICATES, RULE, Replicate, sampled_integrals
 
 MAX_MESHED_DIM = 3
 _CORE_EDGES = {
@@ -158,11 +159,23 @@ class Sampled(Space):
         self, integrand: Integrand, *, others: Sequence[Region] = (), breaks: Sequence[float] = ()
     ) -> list[Integral]:
         samplers = [other.sampler for other in others if isinstance(other, Sampled)]
-        if not samplers:
-            return sampled_integrals(integrand, self._replicates)
-        pooled = replicates([self.sampler, *samplers], REPLICATES, INTEGRATE)
-        masked = ((x, np.where(inside(x, self.support), logs, -np.inf)) for x, logs in pooled)
-        return sampled_integrals(integrand, masked)
+        watched = Watched(integrand)
+        with np.errstate(all="ignore"):
+            first = sampled_integrals(watched, self._pooled(samplers))
+            if len(self.support) > MAX_DENSITY_DIM:
+                return first
+            extra = list(watched.samplers(self.sampler, self.energy, first))
+            if not extra:
+                return first
+            second = sampled_integrals(integrand, self._pooled([*samplers, *extra]))
+            outliers = watched.outliers([self.sampler, *samplers, *extra], second)
+        return list(map(_revised, first, second, outliers))
+
+    def _pooled(self, others: list[Sampler]) -> Iterable[Replicate]:
+        if not others:
+            return self._replicates
+        pooled = replicates([self.sampler, *others], REPLICATES, INTEGRATE)
+        return ((x, np.where(inside(x, self.support), logs, -np.inf)) for x, logs in pooled)
 
     def focused(self, emphasis: Energy, covectors: Array) -> "Sampled":
         """Suited to integrands like `emphasis` that vary along the columns of `covectors`."""
@@ -179,6 +192,15 @@ class Sampled(Space):
     def nodes(self) -> Replicate:
         points, log_weights = zip(*replicates([self.sampler], _RULE_REPLICATES, RULE), strict=True)
         return np.concatenate(points), np.concatenate(log_weights) - math.log(_RULE_REPLICATES)
+
+
+def _revised(first: Integral, second: Integral, has_outlier: bool) -> Integral:
+    """The `second` attempt, unless it has lost sight of a peak or has run into overflow."""
+    if not math.isfinite(first.scaled.value) or (has_outlier and first.scaled.doubt):
+        return first
+    if math.isfinite(second.scaled.value) and second.log_scale < HORIZON:
+        return second
+    return first._replace(scaled=first.scaled + Estimate(0.0, doubt=OVERFLOWS))
 
 
 def _density(energy: Energy) -> Integrand:
