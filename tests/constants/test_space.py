@@ -184,3 +184,20 @@ def test_dual_norms_of_a_shift_and_a_stretch(dim, accuracy):
     velocity[:, 0, 0], velocity[:, 0, 1] = 1.0, points[:, 0]
     for dual in (by_score, cloud_dual(points, weights, velocity)):
         assert dual.matrix == pytest.approx(onp.eye(2), abs=accuracy)
+
+
+def test_a_thin_oblique_valley_gives_a_sharp_witness_in_many_dimensions():
+    laplace = ts.poincare_constant(hidden(np.abs, 5, others=0.02))
+    assert 4 * (1 - 1e-3) < laplace.lower <= 4
+
+
+def test_a_round_law_needs_more_than_a_few_directions():
+    # The Coulomb spectrum gives exp(-|x|) the constant (d + 1)²/d.
+    found = ts.poincare_constant(ts.Measure(lambda x: np.sqrt(np.sum(x**2)), 8))
+    assert found.lower <= 81 / 8
+    assert found.value == pytest.approx(81 / 8, rel=1e-2)
+
+
+def test_log_sobolev_on_an_oblique_half_plane():
+    half = ts.Measure(lambda x: np.where(x[0] + x[1] > 1, np.sum(x**2) / 2, np.inf), 2)
+    assert ts.log_sobolev_constant(half).value == pytest.approx(1, rel=1e-3)

@@ -72,8 +72,9 @@ class Bulk:
             distances = self._peaks.distances(trial.anchors)
             nearest = (distances**2 / 2 + self._peaks.heights[:, None]).argmin(axis=0)
             shapes += [1.0 * (nearest == well) for well in range(len(distances))[::-1][:_WELLS]]
-        for shape in shapes:
-            yield ratio_at(trial.basis, link, *trial.fit(shape))
+        for z, offset in map(trial.fit, shapes):
+            if z.any():  # A well may be nearest to none of the anchors.
+                yield ratio_at(trial.basis, link, z, offset)
 
 
 def any_phi(phi: Phi, shape: Found) -> Evidence:

@@ -89,7 +89,9 @@ class Cloud:
             fine += [(atom,) for atom in ridge[1::2]]
         for atom in self.steps(directions[:, 0], 0, 6, None)[1:-1]:
             fine += [(atom, Atom(k)) for k in range(1, min(self.rank, _TURNS))]
-        fine += [(Atom(k, 2),) for k in range(count, min(self.rank, _TURNS))]
+        for k in range(count, min(self.rank, _TURNS)):
+            # Under a round law, the slowest mode also varies with the distance from its axis.
+            fine += [(Atom(k, 2),), (Atom(0), Atom(k, 2))]
         return Features(self.mean, self.whitener @ directions, coarse + fine), len(coarse)
 
     def ridge_ratio(self, direction: Array) -> float:

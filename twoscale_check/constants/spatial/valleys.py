@@ -219,13 +219,17 @@ class Valley:
     def _sides(self, centre: Array, covector: Array, packet: Packet) -> Sides:
         """Both sides at ψ = |g|^(2/power) in units of E g², by locating the density g² p afresh.
 
-        Its coordinates are x - centre, with the packet's argument in place of one of them.
+        Its coordinates are x - centre, with the packet's argument in place of one of them. That
+        one runs along the valley, so that a thin valley stays straight between the packet's ends.
         """
         measure, power, k = self.measure, self.power, int(np.abs(covector).argmax())
         shear = np.eye(len(centre))
         shear[k] = covector
         back, box = np.linalg.inv(shear), self._support - centre[:, None]
         box[k] = -packet.radius, packet.radius
+        along = (centre - self._centre) / (covector @ (centre - self._centre))
+        along[k], along[np.isfinite(self._support).any(axis=1)] = 0.0, 0.0
+        back[:, k] += back @ along
 
         def log_size(y: Array) -> Array:
             lift, shape, _ = packet.parts(y[:, k])
