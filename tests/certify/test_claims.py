@@ -145,3 +145,24 @@ def test_scipy_distributions():
         against(ts.poincare_constant(ts.from_scipy(stats.t(5))), 1e3), 1e3
     ).certified
     assert_sharp(ts.poincare_constant(ts.from_scipy(stats.gamma(4, scale=2))), 25.0)
+
+
+@pytest.mark.parametrize("kind", ULA)
+def test_a_kernel_that_jumps_has_no_finite_constant(kind):
+    constant = getattr(ts, f"{kind}_constant")(ts.ula(lambda x: np.sum(np.abs(x)), 0.1))
+    assert certify_claim(against(constant, 100.0), 100.0).certified
+    smooth = replace(constant, subject=ts.ula(wavy, 0.1))
+    assert not certify_claim(smooth, ULA[kind] * (1 + 1e-9)).certified
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        ts.Kernel(lambda x, y: x * y, support=(0, None), y_range=(1, 2)),
+        ts.Kernel(lambda x, y: (x - y / 2) ** 4),
+    ],
+    ids=["exponential", "quartic"],
+)
+def test_a_score_that_is_not_sub_gaussian(kernel):
+    certificate = certify_claim(against(ts.mgf_constant(kernel), 10.0), 10.0)
+    assert certificate.certified, certificate.note

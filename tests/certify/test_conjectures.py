@@ -12,9 +12,15 @@ from twoscale_check.certify.conjectures import certify_relations
 
 STANDARD, SHIFTED, WIDE = ts.gaussian(0.0, 1.0), ts.gaussian(1.0, 1.0), ts.gaussian(0.0, 4.0)
 LAPLACE, EXPONENTIAL = ts.Measure(np.abs), ts.Measure(lambda x: x, support=(0, None))
+STUDENT = ts.Measure(lambda x: 3 * np.log1p(x**2 / 5))
 PAIR = tst.NormalMixture([1.0, 3.0], [-2.0, 2.0], [1.0, 1.0])
 HALVING = ts.gaussian_kernel(lambda y: y / 2 + 1, 0.75)
 SQUARING = ts.gaussian_kernel(lambda y: y**2, lambda y: 1 + np.tanh(y) / 2)
+
+
+def uniform(low, high):
+    return ts.Measure(lambda x: 0 * x, support=(low, high))
+
 
 QUANTITIES = {
     "expect": (lambda: LAPLACE.expect(lambda x: x**4), 24.0),
@@ -35,6 +41,13 @@ QUANTITIES = {
     "w1": (lambda: ts.w1(STANDARD, WIDE), math.sqrt(2 / math.pi)),
     "w1 in general": (lambda: ts.w1(EXPONENTIAL, LAPLACE), 1.0),
     "w2": (lambda: ts.w2(SHIFTED, WIDE), math.sqrt(2)),
+    "w2 in general": (lambda: ts.w2(uniform(0, 1), uniform(2, 4)), math.sqrt(19 / 3)),
+    "Student's tail": (
+        lambda: STUDENT.expect(np.square),
+        5 / 3,
+    ),
+    "a remainder": (lambda: EXPONENTIAL.expect(lambda x: x % 1), 1 - 1 / (math.e - 1)),
+    "a blurred law": (lambda: ts.convolve(SHIFTED, LAPLACE).expect(np.square), 4.0),
     "convolution": (lambda: ts.convolve(SHIFTED, WIDE).expect(np.square), 6.0),
     "at": (lambda: ts.ula(lambda x: x @ x, 0.25).at(3.0).expect(np.square), 2.75),
     "at a potential": (lambda: ts.Kernel(lambda x, y: abs(x - y)).at(3.0).expect(np.square), 11.0),

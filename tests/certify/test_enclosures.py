@@ -89,8 +89,10 @@ def random_code(rng, depth):
     a, b = random_code(rng, depth - 1), random_code(rng, rng.integers(depth))
     unary = [np.exp, np.abs, np.tanh, np.sin, np.negative, np.square, np.arcsinh, np.sqrt, np.log]
     unary += [np.cosh, np.sinh, np.log1p, np.expm1, np.sign, special.expit, lambda u: u**-1.5]
+    unary += [np.floor, np.ceil]
     binary = [np.add, np.subtract, np.multiply, np.divide, np.maximum, np.minimum, np.logaddexp]
     binary += [np.hypot, lambda u, v: np.where(u > v, u * v, u), lambda u, v: np.exp(-u * u) + v]
+    binary += [lambda u, v: np.exp(np.log1p(u * u) / -3 + 1.5 * np.log(abs(v)))]
     op = (unary + binary)[index := rng.integers(len(unary + binary))]
     return lambda x: op(a(x)) if index < len(unary) else op(a(x), b(x))
 
@@ -130,6 +132,8 @@ INTEGRALS = {
     "jump": (lambda x: np.exp(-x) if x > 0.7 else 0.0, -INF, INF, math.exp(-0.7)),
     "double exponential": (lambda x: np.exp(-x - np.exp(-x)), -INF, INF, 1.0),
     "power tail": (lambda x: (1 + x * x) ** -2, -INF, INF, math.pi / 2),
+    "power tail from a logarithm": (lambda x: np.exp(-np.log(1 + x * x)), -INF, INF, math.pi),
+    "steps": (lambda x: np.trunc(x) + x // 2 + np.heaviside(x - 1, 0.5), -1.5, 3.0, 4.0),
     "root": (np.sqrt, 0.0, 4.0, 16 / 3),
     "infinite potential": (lambda x: np.exp(-(x if 0 < x < 1 else INF)), -INF, INF, 1 - 1 / math.e),
 }
@@ -151,6 +155,6 @@ def test_a_divergent_integral_has_no_upper_bound(code):
 
 
 def test_the_work_is_limited(monkeypatch):
-    monkeypatch.setattr(integrals, "MAX_WORK", 10_000)
+    monkeypatch.setitem(integrals.MAX_WORK, "default", 10_000)
     with pytest.raises(Inconclusive, match="limit"):
         Integrator().over(term(lambda x: np.sin(1e7 * x)), 0.0, 1.0, [])

@@ -13,7 +13,15 @@ from ..functions.user import as_function
 from ..kernels.gaussian import GaussianKernel
 from ..kernels.kernel import Kernel
 from ..measures.gaussian import Gaussian
-from .criteria import Sides, beside, curvature_sides, gaussian_sides, line_sides, quadratic
+from .criteria import (
+    Sides,
+    beside,
+    curvature_sides,
+    gaussian_sides,
+    line_sides,
+    quadratic,
+    variation_sides,
+)
 from .integrals import Certificate, Integrator, attempt, require_above
 from .laws import is_gaussian, law_at, law_of
 from .spans import ONE, ZERO, Span
@@ -31,7 +39,8 @@ def certify_claim(
         subject, kind = constant.subject, constant.kind
         matrix = None if metric is None else checked_matrix(metric, subject.dim, "metric")
         if isinstance(subject, Kernel):
-            _require_in_range(subject, constant.witness if kind == "curvature" else [constant.at])
+            is_pair = isinstance(constant.witness, tuple)
+            _require_in_range(subject, constant.witness if is_pair else [constant.at])
         if entropy := _SOBOLEV.get(kind, phi):
             left, right = _sobolev_sides(constant, entropy, matrix, integrator)
         else:
@@ -75,10 +84,12 @@ def _linear_sides(cov: Array, metric: Array | None) -> Sides:
 
 def _criterion_sides(constant: Constant, metric: Array | None, integrator: Integrator) -> Sides:
     kernel, kind, y, witness = constant.subject, constant.kind, constant.at, constant.witness
-    if kind == "curvature":
-        return curvature_sides(kernel, witness, metric, integrator)
-    if y is None or isinstance(witness, tuple):
-        raise Inconclusive("the kernel jumps, and no derivative can be enclosed there")
+    if isinstance(witness, tuple):
+        # Across a jump there is no derivative. Exc(L) bounds W1, and Var(L) twice TV, by L |Δy|.
+        sides = variation_sides if kind in ("var", "mgf") else curvature_sides
+        return sides(kernel, witness, metric, integrator)
+    if y is None or kind == "curvature":
+        raise Inconclusive("the witness is not of the kind that this claim needs")
     if is_gaussian(kernel):
         return gaussian_sides(kernel, kind, beside(kernel, y), witness, metric)
     return line_sides(kernel, kind, beside(kernel, y), witness, metric, integrator)

@@ -17,10 +17,10 @@ from ..functions.graph import Node, apply
 from ..kernels.gaussian import GaussianKernel
 from ..kernels.kernel import Kernel
 from . import spans
-from .divergences import wasserstein
+from .divergences import total_variation, wasserstein
 from .integrals import Integrator, Piece
 from .laws import Law, law_at, moments_at
-from .spans import INF, ONE, ZERO, Span
+from .spans import INF, ONE, ZERO, Span, root
 from .terms import Program, X, derivative, exp, known, may_jump
 from .windows import fitted, profile_of
 
@@ -29,6 +29,10 @@ Sides = tuple[Span, Span]
 _NEIGHBOURHOOD = 2.0**-100
 _SIDESTEP = 1e-12
 _MAX_ENTRIES = 40_000
+_FAR_OUT, _CELL_WIDTHS = np.geomspace(1e-2, 1e12, 200), np.geomspace(1e-12, 1, 13)
+"""In units of the width of a law's bulk."""
+_ONE_CELL_SUFFICES = 1e4
+"""Beside a logarithm of this size, it hardly matters how wide the peak is."""
 
 
 def gaussian_sides(
@@ -38,31 +42,31 @@ def gaussian_sides(
     y_metric = metric if kernel.y_dim == kernel.dim else None
     move = witness if kind in ("var", "mgf") else _steepest_move(kernel, y, metric, y_metric)
     velocity, cov, swell = _rates(kernel, y, np.asarray(move, dtype=float))
-    length = _root(quadratic(y_metric, [Span.of(entry) for entry in move]))
+    length = root(quadratic(y_metric, [Span.of(entry) for entry in move]))
     if isinstance(cov, Span):
         return _varying_size(kind, velocity[0], cov, swell, metric), length
     if kind in ("exc", "exc_l1"):  # The test function is linear.
-        return _root(quadratic(metric, velocity)), length
+        return root(quadratic(metric, velocity)), length
     # The score is normal. Its variance is vᵀ Σ⁻¹ v, which is at least (wᵀv)² / wᵀΣw for any w.
     w = [Span.of(e) for e in np.linalg.solve(cov, [float(rate.ball) for rate in velocity])]
     overlap = sum((a * b for a, b in zip(w, velocity, strict=True)), ZERO)
-    return overlap / _root(quadratic(cov, w)), length
+    return overlap / root(quadratic(cov, w)), length
 
 
 def _varying_size(kind: str, velocity: Span, variance: Span, swell: Span, metric: Any) -> Span:
     """On the line the score is a Z + b (Z² - 1), with a = m'/σ and b = σ'/σ."""
-    a, b = velocity / _root(variance), swell / variance / 2
+    a, b = velocity / root(variance), swell / variance / 2
     scale = variance * (1 if metric is None else metric.item())
     if kind == "var":
-        return _root(a**2 + b**2 * 2)
+        return root(a**2 + b**2 * 2)
     if kind == "exc":  # At the test function a Z + b Z²/2.
-        return _root((a**2 + b**2) * scale)
+        return root((a**2 + b**2) * scale)
     if kind == "exc_l1":  # A narrow step at Z gives σ |a + b Z|.
-        return Span(INF, INF) if (b**2).low > 0 else _root(a**2 * scale)
+        return Span(INF, INF) if (b**2).low > 0 else root(a**2 * scale)
     room = ONE - b * 2
     if room.high <= 0:
         return Span(INF, INF)
-    return _root(a**2 / room - b * 2 - spans.apply(np.log, room))
+    return root(a**2 / room - b * 2 - spans.apply(np.log, room))
 
 
 def _steepest_move(kernel: Kernel, y: Array, metric: Any, y_metric: Any) -> Array:
@@ -110,14 +114,31 @@ def line_sides(
         raise Inconclusive("the kernel is not proved to be continuous in y")
     slope = derivative(law.potential, source)
     score = known(law.expect(slope)) - slope
-    unit = _root(quadratic(metric, [ONE]))
+    unit = root(quadratic(metric, [ONE]))
     if kind == "var":
-        return _root(law.expect(score**2)), unit
+        return root(law.expect(score**2)), unit
     if kind == "mgf":
         u = Span.of(np.asarray(witness).item())
-        moment = law.integral(exp(known(u) * score + law.log_density))
-        return _root(spans.apply(np.log, moment) * 2), _root(u**2) * unit
+        return root(_log_integral(law, known(u) * score + law.log_density) * 2), root(u**2) * unit
     return _excursion_sides(law, score, kernel, y, witness, 1 if kind == "exc_l1" else 2)
+
+
+def _log_integral(law: Law, level: Node) -> Span:
+    """A lower bound on log ∫ exp(level). It may be infinite, or come from far out in a tail."""
+    program, reach = Program(level), np.ptp(law.hints) * _FAR_OUT
+    points = np.concatenate([law.hints, law.hints[0] - reach, law.hints[-1] + reach])
+
+    def least(low: float, high: float) -> arb:
+        (values,) = program.on_span(Span(arb(low), arb(high)))
+        return -INF if values.partial or low < law.low or high > law.high else values.low
+
+    peak = max(points, key=lambda x: least(x, x))
+    ends = peak + np.ptp(law.hints) * _CELL_WIDTHS
+    bound = max((spans.apply(np.log, Span.of(end) - peak) + least(peak, end)).low for end in ends)
+    if bound < _ONE_CELL_SUFFICES:
+        whole = spans.apply(np.maximum, law.integral(exp(level), [peak]), ZERO)
+        bound = max(bound, -INF if whole.partial else spans.apply(np.log, whole).low)
+    return Span(bound, INF)
 
 
 def _excursion_sides(
@@ -139,22 +160,33 @@ def _excursion_sides(
         for a, b, _, slope in panels
         if slope
     ]
-    return _root(pull**2), sum(integrator.pieces(sizes), ZERO) ** (1 / order)
+    return root(pull**2), sum(integrator.pieces(sizes), ZERO) ** (1 / order)
 
 
 def curvature_sides(
     kernel: Kernel, pair: Sequence[Array], metric: Array | None, integrator: Integrator
 ) -> Sides:
     """A lower bound on W1 between the laws at two points, and the distance between the points."""
-    apart = [Span.of(a) - b for a, b in zip(*pair, strict=True)]
-    distance = _root(quadratic(metric if kernel.y_dim == kernel.dim else None, apart))
     if isinstance(kernel, GaussianKernel) and kernel.dim > 1:
         means = [moments_at(kernel, y, [known(entry) for entry in y])[0] for y in pair]
         shift = Program(*(means[0] - means[1])).on_span(spans.LINE)
     else:
         first, second = (law_at(kernel, y, integrator) for y in pair)
         shift = [wasserstein(first, second, 1)]
-    return _root(quadratic(metric, shift)), distance
+    return root(quadratic(metric, shift)), _distance(kernel, pair, metric)
+
+
+def variation_sides(
+    kernel: Kernel, pair: Sequence[Array], metric: Array | None, integrator: Integrator
+) -> Sides:
+    """Twice the total variation between the laws at two points, and the points' distance."""
+    first, second = (law_at(kernel, y, integrator) for y in pair)
+    return total_variation(first, second) * 2, _distance(kernel, pair, metric)
+
+
+def _distance(kernel: Kernel, pair: Sequence[Array], metric: Array | None) -> Span:
+    apart = [Span.of(a) - b for a, b in zip(*pair, strict=True)]
+    return root(quadratic(metric if kernel.y_dim == kernel.dim else None, apart))
 
 
 def quadratic(matrix: Array | None, vector: Sequence[Span]) -> Span:
@@ -165,9 +197,3 @@ def quadratic(matrix: Array | None, vector: Sequence[Span]) -> Span:
         raise Inconclusive(f"a matrix has more than {_MAX_ENTRIES} entries that are not zero")
     balls = [entry.ball for entry in vector]
     return Span.of(sum(balls[i] * balls[j] * arb(matrix[i, j]) for i, j in np.argwhere(matrix)))
-
-
-def _root(square: Span) -> Span:
-    """Of a quantity that cannot be negative, though its enclosure may be."""
-    clipped = Span(max(square.low, arb(0)), max(square.high, arb(0)), square.partial)
-    return spans.apply(np.sqrt, clipped)

@@ -126,6 +126,8 @@ _RULES: dict[Any, Rule] = {
     np.arcsinh: _off_the_axis(acb.asinh),
     np.arcsin: _in_the_strip(acb.asin),
     np.arccos: _in_the_strip(acb.acos),
+    np.arccosh: _to_the_right(acb.acosh, 1),
+    np.cbrt: lambda a: _by_sign(a, -(-a).root(3), None, a.root(3)),
     np.arctanh: _in_the_strip(acb.atanh),
     special.expit: lambda a: 1 / (1 + (-a).exp()) if a.real.mid() > 0 else (e := a.exp()) / (1 + e),
     special.erf: acb.erf,

@@ -1,12 +1,13 @@
 """Proved enclosures of distances and divergences between two measures on the line."""
 
-import math
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, permutations
+from typing import NamedTuple
 
 import numpy as np
 from flint import arb
 
 from ..errors import Inconclusive
+from ..evaluation import check_time
 from ..functions.graph import apply
 from ..functions.phi import Phi
 from . import spans
@@ -16,6 +17,8 @@ from .spans import ONE, ZERO, Span
 from .terms import X, derivative, exp, known, may_jump
 
 _CELLS_PER_BIT = 0.25
+_NEGLIGIBLE = 1e-3
+"""Tails are enclosed as if they were added to this share of the span of the edges."""
 
 
 def total_variation(a: Law, b: Law) -> Span:
@@ -65,9 +68,7 @@ def fisher_information(a: Law, b: Law) -> Span:
 def wasserstein(a: Law, b: Law, order: int) -> Span:
     """Gaussians are coupled through one standard normal Z, at the distance |shift + stretch Z|."""
     if not (isinstance(a, Normal) and isinstance(b, Normal)):
-        if order == 2:
-            raise Inconclusive("W2 is enclosed only between Gaussians")
-        return _area_between(a, b)
+        return (_area_between if order == 1 else _quadratic_cost)(a, b)
     shift, stretch = a.mean - b.mean, a.deviation - b.deviation
     if order == 2:
         return spans.apply(np.hypot, shift, stretch)
@@ -82,44 +83,74 @@ def _require_same_support(a: Law, b: Law) -> None:
         raise Inconclusive("the measures have different supports")
 
 
+class _Cell(NamedTuple):
+    """A distribution function on one cell: it lies in `levels`, and averages `mean`."""
+
+    levels: Span
+    mean: Span
+
+
 def _area_between(a: Law, b: Law) -> Span:
-    """W1 = ∫ |F - G|. On a cell, F - G has one sign or else is small, since F and G increase."""
-    marks = np.unique(
-        [x for x in (a.low, b.low, a.high, b.high, *a.hints, *b.hints) if abs(x) < math.inf]
-    )
+    """W1 = ∫ |F - G|."""
+    edges = _shared_edges(a, b)
+    cells = zip(_widths(edges), _cells(a, edges), _cells(b, edges), strict=True)
+    inside = sum((width * (_excess(f, g) + _excess(g, f)) for width, f, g in cells), ZERO)
+    return inside + (_overhang(a, edges, 1) + _overhang(b, edges, 1)) * spans.UNIT
+
+
+def _quadratic_cost(a: Law, b: Law) -> Span:
+    """W2² = 2 ∫∫ (F(x) - G(y))₊ + (G(x) - F(y))₊ over x < y, for the laws clipped to the edges."""
+    edges = _shared_edges(a, b)
+    widths, square = _widths(edges), ZERO
+    for first, second in permutations([_cells(a, edges), _cells(b, edges)]):
+        for i, f in enumerate(first):
+            check_time()
+            row = widths[i] / 2 * spans.apply(np.maximum, f.levels - second[i].levels, ZERO)
+            for width, g in zip(widths[i + 1 :], second[i + 1 :], strict=True):
+                if g.levels.low >= f.levels.high:  # and so for the rest, since G increases
+                    break
+                row += width * _excess(f, g)
+            square += widths[i] * row * 2
+    clipping = spans.root(_overhang(a, edges, 2)) + spans.root(_overhang(b, edges, 2))
+    return spans.root(square) + spans.hull(-clipping, clipping)
+
+
+def _excess(f: _Cell, g: _Cell) -> Span:
+    """The mean of (F - G)₊. It exceeds (mean F - mean G)₊ by the smaller of the two parts."""
+    gaps = f.levels - g.levels
+    smaller_part = Span(arb(0), max(min(gaps.high, -gaps.low), arb(0)))
+    return spans.apply(np.maximum, f.mean - g.mean, ZERO) + smaller_part
+
+
+def _shared_edges(a: Law, b: Law) -> list[float]:
+    marks = np.unique([a.low, b.low, a.high, b.high, *a.hints, *b.hints])
     splits = round(_CELLS_PER_BIT * a.integrator.bits)
-    edges = np.unique([np.linspace(*ends, splits + 1) for ends in pairwise(marks)]).tolist()
-    (first, first_areas, first_tails), (second, second_areas, second_tails) = (
-        _distribution(law, edges) for law in (a, b)
-    )
-    total = ZERO
-    for i, (low, high) in enumerate(pairwise(edges)):
-        gaps = spans.hull(first[i] - second[i + 1], first[i + 1] - second[i])
-        least = spans.apply(np.absolute, first_areas[i] - second_areas[i])
-        # ∫|u| exceeds |∫u| by twice the smaller of the positive and the negative part.
-        excess = max(min(gaps.high, -gaps.low), arb(0))
-        total += least + (Span.of(high) - low) * Span(arb(0), excess) * 2
-    return total + (first_tails + second_tails) * spans.UNIT
+    parts = [np.linspace(*ends, splits + 1) for ends in pairwise(marks[np.isfinite(marks)])]
+    return list(map(float, np.unique(parts)))
 
 
-def _distribution(law: Law, edges: list[float]) -> tuple[list[Span], list[Span], Span]:
-    """F at the edges, its integral over each cell, and the integrals of F and 1 - F outside."""
+def _widths(edges: list[float]) -> list[Span]:
+    return [Span.of(high) - low for low, high in pairwise(edges)]
+
+
+def _cells(law: Law, edges: list[float]) -> list[_Cell]:
     density, integrator = exp(law.log_density), law.integrator
     cells = [(arb(low), arb(high), law.low <= low < law.high) for low, high in pairwise(edges)]
     masses, moments = (
         integrator.pieces([Piece(h(b) * density if on else known(0), a, b) for a, b, on in cells])
         for h in (lambda _: 1, lambda end: known(end) - X)
     )
-    below, above = (law.low, max(edges[0], law.low)), (min(edges[-1], law.high), law.high)
-    levels = list(accumulate(masses, initial=integrator.over(density, *below, (), ONE)))
-    areas = [
-        level * (high - low) + moment
-        for level, (low, high, _), moment in zip(levels, cells, moments, strict=False)
+    below = integrator.over(density, law.low, max(edges[0], law.low), (), ONE)
+    levels = pairwise(accumulate(masses, initial=below))
+    return [
+        _Cell(spans.hull(start, end), start + moment / width)
+        for (start, end), moment, width in zip(levels, moments, _widths(edges), strict=True)
     ]
-    width = Span.of(edges[-1] - edges[0])
-    tails = integrator.over((edges[0] - X) * density, *below, (), width * 1e-3)
-    return (
-        levels,
-        areas,
-        tails + integrator.over((X - edges[-1]) * density, *above, (), width * 1e-3),
-    )
+
+
+def _overhang(law: Law, edges: list[float], power: int) -> Span:
+    """The mean of that power of the distance from a point to the span of the edges."""
+    first, last, density, over = edges[0], edges[-1], exp(law.log_density), law.integrator.over
+    size = Span.of(_NEGLIGIBLE * (last - first)) ** power
+    below = over((first - X) ** power * density, law.low, max(first, law.low), (), size)
+    return below + over((X - last) ** power * density, min(last, law.high), law.high, (), size)

@@ -9,12 +9,13 @@ from flint import acb, arb, ctx
 from ..errors import Inconclusive
 from ..evaluation import check_time
 from ..functions.graph import Node
+from ..settings import current_settings
 from .spans import INF, ZERO, Span, hull
 from .tails import Tail
 from .terms import Program
 
-MAX_WORK = 4_000_000
-"""In operations on complex balls, which take about a microsecond each."""
+MAX_WORK = {"quick": 4e6, "default": 12e6, "thorough": 120e6}
+"""By effort, in operations on complex balls, which take about a microsecond each."""
 
 _PRECISION = 128
 _ACCURACIES = (20, 44, 80)
@@ -46,7 +47,7 @@ class Piece(NamedTuple):
 class Integrator:
     def __init__(self) -> None:
         self.bits = _ACCURACIES[0]
-        self._work = 0
+        self._work_left = MAX_WORK[current_settings().effort]
 
     def pieces(self, pieces: Sequence[Piece]) -> list[Span]:
         """The integral over each piece, to an accuracy that is relative to them all."""
@@ -127,9 +128,9 @@ class Integrator:
         return Span.of(result.real)
 
     def _charge(self, work: int) -> None:
-        self._work += work
-        if self._work > MAX_WORK:
-            raise Inconclusive("the proof needs more work than its limit allows")
+        self._work_left -= work
+        if self._work_left < 0:
+            raise Inconclusive("the proof needs more work than the limit for this effort allows")
 
 
 def attempt(prove: Callable[[Integrator], str]) -> Certificate:

@@ -19,9 +19,10 @@ from ..kernels.gaussian import GaussianKernel
 from ..kernels.kernel import Kernel
 from ..kernels.step import StepKernel
 from ..measures.combinations import FiniteMixture
-from ..measures.derived import Derived
+from ..measures.derived import Computed, Derived
 from ..measures.gaussian import Gaussian
 from ..measures.measure import Measure
+from ..measures.pushforward import Lazy
 from . import spans
 from .integrals import Integrator
 from .spans import ZERO, Span
@@ -81,8 +82,7 @@ def law_of(measure: Measure, integrator: Integrator) -> Law:
         return Normal(Span.of(measure.mean.item()), Span.of(measure.cov.item()), integrator)
     if isinstance(measure, FiniteMixture):
         return _mixture(measure, integrator)
-    if isinstance(measure, Derived):
-        raise Inconclusive("the density is itself an integral, which is not enclosed")
+    _require_formula(measure)
     hints = landmarks(measure)
     return Law(
         term_of(measure.potential, "potential", hints), measure.support[0], hints, integrator
@@ -98,10 +98,16 @@ def law_at(kernel: Kernel, y: Array, integrator: Integrator, entries: Sequence[N
         mean, cov = moments_at(kernel, y, entries)
         return Normal(value_of(mean.item()), value_of(cov.item()), integrator)
     with overridden(None):
-        hints = landmarks(kernel.at(y))
+        _require_formula(measure := kernel.at(y))
+        hints = landmarks(measure)
     whole = checked_graph(kernel.potential, "potential", hints[:, None], y[None])
     potential = substituted(whole, [X], entries).item()
     return Law(potential, kernel.support[0], hints, integrator)
+
+
+def _require_formula(measure: Measure) -> None:
+    if isinstance(measure, Derived | Lazy) or isinstance(measure.potential, Computed):
+        raise Inconclusive("the law is computed numerically, and has no formula to enclose")
 
 
 def is_gaussian(kernel: Kernel) -> bool:

@@ -26,7 +26,7 @@ from .blends import Blend
 from .integrals import Integrator
 from .laws import Law, Normal, curvature_of, is_gaussian, law_at, law_of, moments_at
 from .spans import ONE, Span
-from .terms import X, derivative, may_jump, term_of
+from .terms import X, derivative, known, may_jump, term_of
 
 _MAX_HINTS = 24
 
@@ -137,8 +137,18 @@ class Quantities:
         return measure
 
     def _convolve(self, a: Measure, b: Measure) -> Measure:
-        first, second = self._normal(a), self._normal(b)
-        return self._gaussian(first.mean + second.mean, first.variance + second.variance)
+        other, noise = sorted(map(self._law, (a, b)), key=lambda law: isinstance(law, Normal))
+        if not isinstance(noise, Normal):
+            raise Inconclusive("a convolution is enclosed only if one part is Gaussian")
+        if isinstance(other, Normal):
+            return self._gaussian(other.mean + noise.mean, other.variance + noise.variance)
+        with overridden(None):
+            measure = convolve(a, b)
+        self._laws[id(measure)] = (
+            measure,
+            Blend(X + known(noise.mean), known(noise.variance), other),
+        )
+        return measure
 
     def _mixture(self, kernel: Kernel, rho: Measure) -> Measure:
         if not (is_gaussian(kernel) and kernel.dim == kernel.y_dim == 1):
@@ -170,11 +180,6 @@ class Quantities:
         noise, moved = (law_at(kernel, np.array([y]), self._integrator) for y in (0.0, 1.0))
         assert isinstance(noise, Normal) and isinstance(moved, Normal)
         return moved.mean - noise.mean, noise
-
-    def _normal(self, measure: Measure) -> Normal:
-        if not isinstance(law := self._law(measure), Normal):
-            raise Inconclusive("a convolution is enclosed only for Gaussians")
-        return law
 
     def _gaussian(self, mean: Span, variance: Span) -> Measure:
         law = Normal(mean, variance, self._integrator)

@@ -109,6 +109,11 @@ def hull(a: Span, b: Span) -> Span:
     return Span(min(a.low, b.low), max(a.high, b.high), a.partial or b.partial)
 
 
+def root(square: Span) -> Span:
+    """Of a quantity that cannot be negative, though its enclosure may be."""
+    return apply(np.sqrt, apply(np.maximum, square, ZERO))
+
+
 def _around(*balls: arb) -> Span:
     """The hull of some balls. An infinity counts as a number if it is exact."""
     if any(b.is_nan() or not (b.is_finite() or b.is_exact()) for b in balls):
@@ -244,6 +249,8 @@ _RULES: dict[Any, Callable[..., Span]] = {
     np.floor: partial(_increasing, arb.floor),
     np.ceil: partial(_increasing, arb.ceil),
     np.exp: _exp,
+    np.exp2: lambda a: _exp(a * arb(2).log()),
+    np.cbrt: partial(_increasing, lambda t: t.sgn() * abs(t).root(3)),
     np.expm1: partial(_increasing, arb.expm1, limits=(-1, INF)),
     np.log: partial(_increasing, arb.log, domain=_POSITIVE),
     np.log1p: partial(_increasing, arb.log1p, domain=(-1, INF)),
@@ -262,6 +269,7 @@ _RULES: dict[Any, Callable[..., Span]] = {
     np.cosh: lambda a: _increasing(arb.cosh, _absolute(a), limits=(1, INF)),
     np.tanh: partial(_increasing, arb.tanh, limits=_SIGNED),
     np.arcsinh: partial(_increasing, arb.asinh),
+    np.arccosh: partial(_increasing, arb.acosh, domain=(1, INF), limits=_POSITIVE),
     np.arctanh: partial(_increasing, arb.atanh, domain=_SIGNED),
     graph.log_cosh: lambda a: _logaddexp(_absolute(a), -_absolute(a)) - arb(2).log(),
     special.expit: partial(_increasing, lambda t: 1 / (1 + (-t).exp()), limits=_PROBABILITY),

@@ -26,6 +26,17 @@ class Growth(NamedTuple):
         return self._replace(factor=self.factor * factor)
 
 
+class Logged(NamedTuple):
+    """rest + logs · log t. Kept apart, the logarithm gives a Student-t its power of t back."""
+
+    rest: Growth
+    logs: Span = ZERO
+
+    @property
+    def is_bounded(self) -> bool:
+        return self == Logged(Growth(self.rest.factor)) and self.rest.factor.is_finite
+
+
 class Tail:
     """The points t >= `start` >= 1."""
 
@@ -41,6 +52,32 @@ class Tail:
             return g.factor * UNIT * (area / order / rate ** (power / order))
         under = Span.of(-(self.start**power) / power) if power < 0 else Span(arb(0), INF)
         return g.factor * self._exponential(decay) * under
+
+    def step(self, op: Any, *args: Logged) -> Logged:
+        """As `apply`, but multiples of log t pass through linear operations exactly."""
+        a, b, rests = args[0], args[-1], [arg.rest for arg in args]
+        if op in (np.add, np.subtract, np.negative):
+            return Logged(self.apply(op, *rests), spans.apply(op, *(arg.logs for arg in args)))
+        if op in (np.multiply, graph.masked_product) and a.is_bounded:
+            a, b = b, a
+        if op in (np.multiply, graph.masked_product, np.divide) and b.is_bounded:
+            logs = ZERO if a.logs == ZERO else spans.apply(op, a.logs, b.rest.factor)
+            if logs.is_finite:
+                return Logged(self.apply(op, *rests), logs)
+        if op is np.exp and a.logs != ZERO:
+            power = self.apply(np.power, Growth(ONE, Fraction(1)), Growth(a.logs))
+            return Logged(self.apply(np.multiply, self.apply(op, a.rest), power))
+        wholes = [self.whole(arg) for arg in args]
+        if op is np.log or (op is np.log1p and wholes[0].degree > 0):
+            inside = wholes[0] if op is np.log else self._sum(Growth(ONE), wholes[0])
+            rest = self.apply(np.log, inside._replace(degree=Fraction(0)))
+            return Logged(rest, Span.of(_number(inside.degree)))
+        return Logged(self.apply(op, *wholes))
+
+    def whole(self, g: Logged) -> Growth:
+        if g.logs == ZERO:
+            return g.rest
+        return self._sum(g.rest, _logarithm(Fraction(1)).scaled(g.logs))
 
     def apply(self, op: Any, *args: Growth) -> Growth:
         a = args[0]
@@ -100,6 +137,8 @@ class Tail:
             if a.factor.low > 0:
                 return self._product(a, self.apply(np.log, a))
             return self._sum(Growth(ONE), self._product(a, a)).scaled(Span(arb(-1), arb(1)))
+        if op in (np.floor, np.ceil):
+            return self._sum(a, Growth(-UNIT if op is np.floor else UNIT))
         if op is np.arcsinh:
             return a.scaled(UNIT)
         return Growth(spans.apply(op, *map(self.range, (a, *others))))

@@ -19,13 +19,23 @@ from ..functions.scalars import unrolled
 from ..functions.user import as_function
 from . import discs, spans
 from .spans import Span
-from .tails import Growth, Tail
+from .tails import Growth, Logged, Tail
 
 X = graph.variable(())
 
 _MAX_STEPS = 20_000
 _ENCLOSED = "enclosed"
 _JUMPS = (np.where, np.sign, np.floor, np.ceil, graph.as_float)
+_apply = graph.apply
+_IN_OTHER_TERMS: dict[Any, Callable[..., Node]] = {
+    np.floor_divide: lambda a, b: _apply(np.floor, a / b),
+    np.remainder: lambda a, b: a - b * _apply(np.floor, a / b),
+    np.trunc: lambda a: _apply(np.sign, a) * _apply(np.floor, _apply(np.absolute, a)),
+    np.heaviside: lambda a, b: _apply(
+        np.where, _apply(np.equal, a, 0), b, (1 + _apply(np.sign, a)) / 2
+    ),
+}
+"""Operations with jumps. Written out, they need no rules, and `may_jump` sees them."""
 
 
 def known(value: Any) -> Node:
@@ -47,9 +57,17 @@ def checked_graph(function: Function, role: str, *points: Array) -> Graph:
 def substituted(whole: Graph, *arguments: Sequence[Node]) -> Array:
     """The entries of a graph's output, at arguments that are given by their entries."""
     try:
-        return unrolled(whole, _MAX_STEPS, arguments=arguments)[1]
+        entries = unrolled(whole, _MAX_STEPS, arguments=arguments)[1]
     except Unrecordable as refusal:
         raise Inconclusive(f"the function is too large for ball arithmetic: {refusal}") from None
+    written: dict[Node, Node] = {}
+    for node in graph.ancestry(entries.ravel()):
+        args = tuple(written.get(arg, arg) for arg in node.args)
+        if node.op in _IN_OTHER_TERMS:
+            written[node] = _IN_OTHER_TERMS[node.op](*args)
+        elif args != node.args:
+            written[node] = Node(node.op, args, ())
+    return np.reshape([written.get(entry, entry) for entry in entries.flat], entries.shape)
 
 
 def term_of(function: Function, role: str, points: Array) -> Node:
@@ -136,8 +154,9 @@ class Program:
 
     def on_tail(self, tail: Tail, sign: int) -> list[Growth]:
         """At X = sign · t."""
-        x = Growth(Span.of(sign), Fraction(1))
-        return self._run(tail.apply, [x, *(c and Growth(c) for c in self._constants[1:])])
+        x = Logged(Growth(Span.of(sign), Fraction(1)))
+        constants = (c and Logged(Growth(c)) for c in self._constants[1:])
+        return [tail.whole(value) for value in self._run(tail.step, [x, *constants])]
 
     def _run(self, apply: Callable[..., Any], values: list[Any]) -> list[Any]:
         for op, sources, target in self._steps:
