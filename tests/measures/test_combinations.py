@@ -38,6 +38,14 @@ def test_variances_add_under_convolution(a, b, variance):
     assert_matches(ts.convolve(a, b).variance(first), variance)
 
 
+def test_a_convolution_survives_a_cliff_and_a_pole():
+    cliff = ts.FiniteMixture([1, 1], [ts.gaussian(-30, 1), uniform(0, 1)])
+    spread = (1 + 1 / 12) / 2 + 15.25**2
+    assert_matches(ts.convolve(uniform(0, 1), cliff).variance(first), spread + 1 / 12)
+    pole = ts.Measure(lambda x: x + np.log(x) / 2, support=(0, None))
+    assert_matches(ts.convolve(pole, pole).variance(first), 1.0, relative=1e-2)
+
+
 def test_a_convolution_is_accurate_in_its_tails():
     law = ts.convolve(normal(0, 0.5), laplace(0.05))
     assert_matches(law.expect(lambda x: np.exp(15 * x)), math.exp(56.25) / (1 - 0.75**2))

@@ -78,7 +78,9 @@ def test_the_mass_is_found_within_its_error(name):
     [
         (lambda x: -np.sum(x**2), "log density"),
         (lambda x: np.sum(x[1:] ** 2), "every coordinate"),
-        (lambda x: np.log(1 + np.sum(x**2)), "decay"),
+        (lambda x: -np.log(np.exp(-np.sum(x**2)) + 1e-12), "levels off at 27.6"),
+        (lambda x: np.where(np.sum(x**2) < 1, 0.0, 1e10), "return inf instead"),
+        (lambda x: np.log(1 + np.sum(x**2)), "grow faster"),
         (lambda x: np.inf + x[0], "support="),
     ],
 )

@@ -29,6 +29,10 @@ CLOUD_ERROR = 1e-5
 """A fixed rule for y must give the density of x this accurately, or it is not used."""
 
 
+class NoDensity(Inconclusive):
+    """The density was computed, but failed a check."""
+
+
 class Tabulated(Computed):
     """A potential on the line, read from a table of the log density that is built on first use."""
 
@@ -112,12 +116,10 @@ class Normalised(Derived):
             if near is None:
                 raise
             # The definitions have all been used to build the table, so the fault is not theirs.
-            raise Inconclusive(
-                f"the density of {self!r} could not be computed far enough"
-            ) from error
+            raise NoDensity(f"the density of {self!r} could not be computed far enough") from error
         total = region.log_normaliser
         if abs(total.value) > LOST_MASS + (total.error if near else 10 * total.error + 1e-3):
-            raise Inconclusive(
+            raise NoDensity(
                 f"the density of {self!r} could not be computed: the logarithm of its mass came "
                 f"out as {total.value:.3g}, not 0"
             )

@@ -1,14 +1,14 @@
 """The law of a sum of independent draws."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from ..arguments import Array
 from ..evaluation import overridable
 from ..quadrature.region import Integral, Integrand
-from .blend import Blend
+from .blend import Blend, NoDensity
 from .bulk import bulk_of, landmarks, line_of
 from .combinations import (
     FiniteMixture,
@@ -72,6 +72,14 @@ class Convolution(Blend):
         corners, modes = np.add.outer(*ends).ravel(), np.add.outer(a.modes, b.modes).ravel()
         hints = np.append(corners, modes if modes.size > 1 else [])
         return a.centre + b.centre, math.hypot(a.scale, b.scale), hints
+
+    def integrate(
+        self, integrand: Integrand, breaks: Sequence[float] = (), others: Sequence[Measure] = ()
+    ) -> list[Integral]:
+        try:
+            return super().integrate(integrand, breaks, others)
+        except NoDensity:
+            return self._without_density(integrand)
 
     def _without_density(self, integrand: Integrand) -> list[Integral]:
         return Product(*self.parts).integrate(

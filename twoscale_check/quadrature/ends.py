@@ -17,7 +17,7 @@ IRRELEVANT = 800.0
 """This far above its minimum, the exact place where it fails does not matter."""
 STUB_FLOATS = 2.0**13
 """Closer to a singular edge than this many floats, a power law stands in for the density."""
-_PLATEAU = 10.0
+PLATEAU = 10.0
 """A potential that is constant this far above its minimum was probably capped on purpose."""
 _SECTIONS = np.linspace(0, 1, 65)[1:-1]
 _TOWARDS_EDGE = 3.0 ** np.arange(-32, 26)
@@ -33,16 +33,27 @@ class End(NamedTuple):
     """Near a singular end the density is like distance^power."""
 
 
-def not_normalisable(x: float, falling: bool) -> DefinitionError:
+def not_normalisable(x: float | None, falling: bool) -> DefinitionError:
+    """Towards a point x of the line, or in several dimensions if it is None."""
+    where = "in some direction" if x is None else f"towards x = {x:.3g}"
     if falling:
         return DefinitionError(
-            f"the density cannot be normalised: the potential keeps falling towards x = {x:.3g}. "
+            f"the density cannot be normalised: the potential keeps falling {where}. "
             "A potential is minus the log density; if this is a log density, negate it or use "
             "Measure.from_log_density. Otherwise pass support=(low, high)"
         )
+    check = "Check that dim is right and every coordinate is used. " if x is None else ""
     return DefinitionError(
-        f"the density cannot be normalised: its integral diverges towards x = {x:.3g}. "
+        f"the density cannot be normalised: its integral diverges {where}. {check}"
         "Make the potential grow faster there, or pass support=(low, high)"
+    )
+
+
+def levels_off(height: float) -> DefinitionError:
+    return DefinitionError(
+        f"the density cannot be normalised: the potential levels off at {height:.4g}. If that "
+        "number stands for a point outside the support, return inf instead. If it comes from "
+        "clipping, or from a small number added inside a logarithm, remove that"
     )
 
 
@@ -122,12 +133,8 @@ def _end(samples: Samples, last: int, outward: int, scale: float) -> End:
     if math.isfinite(bound):
         return _edge(bound, _edge_power(samples, bound, -outward, scale))
     inner = last - 8 * outward
-    if v[last] == v[inner] > np.nanmin(v) + _PLATEAU:
-        raise DefinitionError(
-            f"the density cannot be normalised: the potential levels off at {v[last]:.4g}. If that "
-            "number stands for a point outside the support, return inf instead. If it comes from "
-            "clipping, or from a small number added inside a logarithm, remove that"
-        )
+    if v[last] == v[inner] > np.nanmin(v) + PLATEAU:
+        raise levels_off(v[last])
     if v[last] - v[inner] <= (1 + 1e-6) * math.log(x[last] / x[inner]):
         raise not_normalisable(outward * math.inf, falling=v[last] < v[inner] - 1e-9)
     return End(float(x[last]), "open")

@@ -9,6 +9,7 @@ from ..errors import DefinitionError
 from ..functions.base import Function
 from .chart import Chart, charted
 from .descent import RUNAWAY, Energy, Peaks, descend
+from .ends import PLATEAU, levels_off, not_normalisable
 
 _FIRST_RADII = np.geomspace(1e-6, 1e8, 29)
 _FINE_RADII = np.geomspace(1e-6, 1e8, 400)
@@ -103,20 +104,10 @@ def _require_decay(energy: Energy, peaks: Peaks) -> None:
     rays = directions(dim, 4) @ peaks.shapes[0].T
     if reach < RUNAWAY:
         far, farther = (energy(peaks.points[0] + radius * rays) for radius in (1e5, 1e7))
+        if (far == farther).all() and peaks.heights[0] + PLATEAU < far.min() <= far.max() < np.inf:
+            raise levels_off(far.min())
         # The mass of a shell grows unless the potential gains dim * log(radius).
         if not (farther - far < dim * np.log(1e2) * (1 + 1e-9)).all():
             return
     near = energy(directions(dim, 4))
-    raise not_normalisable(falls=bool(peaks.heights[0] < near.min() - 1e3))
-
-
-def not_normalisable(falls: bool = False) -> DefinitionError:
-    if falls:
-        return DefinitionError(
-            "exp(-potential) cannot be normalised: the potential falls without bound. If this is "
-            "a log density, negate it or use Measure.from_log_density"
-        )
-    return DefinitionError(
-        "exp(-potential) cannot be normalised: it does not decay fast enough in some direction. "
-        "Check the sign, that dim is right and every coordinate is used, or pass support="
-    )
+    raise not_normalisable(None, falling=bool(peaks.heights[0] < near.min() - 1e3))

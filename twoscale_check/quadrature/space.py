@@ -17,9 +17,10 @@ from .chart import Chart
 from .crests import Watched
 from .cubature import Cubature, Goal
 from .descent import Energy, Peaks
+from .ends import not_normalisable
 from .estimate import Estimate
 from .frame import Frame, Rule, inside, whitening_frame
-from .peaks import find_peaks, not_normalisable
+from .peaks import find_peaks
 from .proposal import laplace
 from .region import Integral, Integrand, Region, Terms
 from .sampler import Sampler, fitted_sampler, replicates
@@ -245,7 +246,7 @@ def _adapt(space: Meshed, goal: Goal | None = None) -> None:
 def _log_mass(integrals: list[Integral]) -> Estimate:
     (mass,) = integrals
     if mass.scaled.value == math.inf:
-        raise not_normalisable()
+        raise not_normalisable(None, falling=False)
     if "not a number" in (mass.scaled.doubt or ""):
         raise DefinitionError(
             f"{(mass.scaled.doubt or '').replace('integrand', 'potential')}, where the density is "

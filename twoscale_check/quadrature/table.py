@@ -32,9 +32,13 @@ class Table:
         # The support ends inside a panel that is partly empty, which by now is very narrow.
         lowest = np.where(finite, values, np.inf).min(axis=1, keepdims=True)
         self._values = np.where(self._filled[:, None], np.where(finite, values, lowest), 0.0)
+        roughness = rule.roughness(self._values)
+        # Across a cliff the polynomial would overshoot, and make mass out of nothing.
+        cliffs = roughness > 1
+        self._values[cliffs] = self._values[cliffs].max(axis=1, keepdims=True)
         self._series = self._values @ rule.series
         rounding = 64 * EPSILON * np.abs(self._values).max(axis=1)
-        self._own_errors = rule.roughness(self._values) + rounding
+        self._own_errors = np.minimum(roughness, 1.0) + rounding
         self._nodes = rule.place(edges[:-1], edges[1:]).ravel()
         self._inherited = np.where(finite, errors, 1.0).ravel()
 
