@@ -163,3 +163,12 @@ def test_a_metric_scales_squared_lengths():
     assert_meets(ts.poincare_constant(KNOWN["normal"].measure(), metric=5), 15.0, 1e-9)
     gaussian = ts.gaussian([0, 0], [1.0, 4.0])
     assert_meets(ts.log_sobolev_constant(gaussian, metric=[9.0, 1.0]), 9.0, 1e-9)
+
+
+def test_witnesses_on_a_staircase_can_be_confirmed():
+    """On the stair at depth n², a quarter of a sine wave has a log-Sobolev ratio near 2n²/π²."""
+    stairs = ts.Measure(lambda x: np.floor(np.abs(x[0])) ** 2)
+    poincare = ts.poincare_constant(stairs)
+    left, right, _ = poincare.confirm()
+    assert left.lower / right.upper == pytest.approx(poincare.value, rel=1e-5)
+    assert ts.log_sobolev_constant(stairs).lower > 2 * 4**2 / math.pi**2

@@ -141,3 +141,20 @@ def test_only_affine_functions_are_called_affine():
     assert is_affine(gradient_function(as_function(lambda x: (x - 1) @ x + x[0] ** 2, 2)))
     assert not is_affine(as_function(lambda x: x[0] if x[0] < 1e9 else 0.0, 1))
     assert not is_affine(as_function(opaque(lambda x: x[0]), 1))
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_differences_stay_accurate_right_beside_an_edge(side):
+    function = as_function(opaque(lambda x: np.exp(x[0]) if side * x[0] > 0 else np.inf), 1)
+    slope, error = function.gradient(side * np.array([[1e-19], [1e-12]]))
+    assert (np.abs(slope - 1) <= error).all()
+    assert (error < 1e-5).all()
+
+
+def test_cancellation_inside_a_matrix_product_does_not_cost_the_record():
+    turn = np.linalg.qr(np.random.default_rng(0).standard_normal((3, 3)))[0]
+    matrix = turn @ np.diag([1, 1e4, 1e8]) @ turn.T
+    function = as_function(lambda x: np.dot(x, np.dot(matrix, x)), 3)
+    lengths = np.linspace(1, 2, 50)
+    assert function.values(np.outer(lengths, turn[:, 0])) == pytest.approx(lengths**2)
+    assert function.batched

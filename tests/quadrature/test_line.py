@@ -135,3 +135,9 @@ def test_bad_arguments_raise_at_once(make, message):
 def test_a_capped_potential_is_named_as_the_cause(potential):
     with pytest.raises(ts.DefinitionError, match=r"levels off at .* return inf instead"):
         ts.Measure(potential).expect(np.cos)
+
+
+def test_the_stub_at_a_vanishing_edge_holds_no_mass_even_if_the_law_is_very_skewed():
+    lognormal = ts.Measure(lambda x: np.log(x) + (np.log(x) - 1) ** 2 / 8, support=(0, None))
+    (median,) = lognormal.region.grid(90.0).cdf(np.array([math.e]))
+    assert median == pytest.approx(0.5, abs=1e-12)

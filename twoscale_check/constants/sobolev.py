@@ -76,8 +76,12 @@ def _homogeneous(measure: Measure, power: float) -> tuple[Evidence, Remote, tupl
             further = best_ascent(slope_basis(deep), link, list(_steps(deep, link)), remote.limit)
             grid, found = max((grid, found), (deep, further), key=lambda pair: pair[1].ratio)
     bulk = evidence(grid, found)
-    value = max(bulk.estimate.value, top.value)
     doubt = grid.doubt or (None if bulk.lower else "the best test function could not be evaluated")
+    if not bulk.lower:  # Deep in a rough tail, floats may not resolve it. The bulk still has one.
+        grid = line.grid(BULK_DEPTH)
+        found = best_ascent(slope_basis(grid), link, list(_steps(grid, link)))
+        bulk = evidence(grid, found)
+    value = max(bulk.estimate.value, top.value)
     error = bulk.estimate.error + ASCENT_ERROR * value
     bulk = bulk._replace(estimate=Estimate(value, error, doubt if remote.limit < value else None))
     return strongest(bulk, *remote.evidence(value)), remote, (grid, found)

@@ -44,7 +44,7 @@ class Piecewise(Tabulated):
     Give `slopes` where they are known: differences of values lose a slope far below rounding.
     """
 
-    dims = (1,)
+    dims, continuous = (1,), True
 
     def __init__(self, edges: Array, values: Array, slopes: Array | None = None) -> None:
         self.edges, self._values, self._slopes = edges, values, slopes
@@ -119,7 +119,7 @@ class Mapped(Tabulated):
         self, inner: Function, outer: Callable[[Array], tuple[Array, Array]], name: str
     ) -> None:
         self.inner, self.outer, self.name = inner, outer, name
-        self.dims, self.breaks = inner.dims, inner.breaks
+        self.dims, self.breaks, self.continuous = inner.dims, inner.breaks, inner.continuous
 
     def values(self, *points: Array) -> Array:
         return self.outer(self.inner.values(*points))[0]

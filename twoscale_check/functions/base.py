@@ -31,6 +31,8 @@ class Function(ABC):
     shape: tuple[int, ...] = ()
     breaks: tuple[float, ...] = ()
     """In one dimension, where it is known to have kinks, jumps or narrow features."""
+    continuous: bool = False
+    """True if it is so by construction, so that no jump need be looked for."""
 
     @property
     def batched(self) -> bool:

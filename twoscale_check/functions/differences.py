@@ -18,6 +18,7 @@ _MAX_CHANGES = 14
 _GOOD_ENOUGH = 1e-10
 _NOISE = 1e-6
 """Relative roughness below this, which a shorter step does not reduce, is the code's rounding."""
+_INSIDE = 2.0**-22
 _ROUNDING = 4 * EPSILON
 _OFFSETS = np.array([0.0, 1, 2, 4, -1, -2, -4, 0.6180339887])
 """The last is off the lattice of the others, on which rounded values can look smooth by chance."""
@@ -46,6 +47,33 @@ def difference_along(
 ) -> Derivative:
     """The derivative along `direction`. Each step shrinks or grows until its error is least."""
     *points, direction = aligned([*points, direction])
+    found, cramped = _centred(values, points, direction, argnum)
+    if not cramped.any():
+        return found
+    # Right beside an edge of the domain only a tiny stencil fits, so also look just inside.
+    slope, error = found.value, np.asarray(found.error)
+    points, direction = [batch[cramped] for batch in points], direction[cramped]
+    start = points[argnum]
+    nudge = _INSIDE * np.maximum(np.abs(start).max(axis=1, keepdims=True), 1.0)
+    nudge = nudge * direction / np.abs(direction).max(axis=1, keepdims=True)
+
+    def moved(nudges: int) -> Derivative:
+        points[argnum] = start + nudges * nudge
+        return _centred(values, points, direction, argnum)[0]
+
+    for side in (1, -1):
+        near, far = moved(side), moved(2 * side)
+        blur = 2 * (np.abs(near.value - far.value) + near.error + far.error)
+        better = (blur < error[cramped]) & (np.abs(near.value - slope[cramped]) < error[cramped])
+        slope[cramped] = np.where(better, near.value, slope[cramped])
+        error[cramped] = np.where(better, blur, error[cramped])
+    return Derivative(slope, error)
+
+
+def _centred(
+    values: Batched, points: Sequence[Array], direction: Array, argnum: int
+) -> tuple[Derivative, Array]:
+    """The derivative, and the points at which an edge of the domain spoilt it."""
     length = np.abs(direction).max(axis=1, initial=np.finfo(float).tiny)
     unit = direction / length[:, None]
     reach = np.abs(points[argnum] * unit).max(axis=1)
@@ -62,8 +90,11 @@ def difference_along(
 
     with np.errstate(all="ignore"):
         first_step = _FIRST_STEP * 2.0 ** np.maximum(0, np.frexp(reach)[1] - 20)
-        slope, error = _tune(stencil, first_step)
-        return Derivative((slope * length).T, (error * length).T)
+        first = stencil(np.arange(len(unit)), first_step)
+        outside = _largest(first.truncation) == np.inf
+        slope, error = _tune(stencil, first, first_step)
+        cramped = outside & (_largest(error) > _NOISE * _largest(slope))
+        return Derivative((slope * length).T, (error * length).T), cramped
 
 
 class _Stencil(NamedTuple):
@@ -75,9 +106,11 @@ class _Stencil(NamedTuple):
     size: Array
 
 
-def _tune(stencil: Callable[[Array, Array], _Stencil], step: Array) -> tuple[Array, Array]:
+def _tune(
+    stencil: Callable[[Array, Array], _Stencil], first: _Stencil, step: Array
+) -> tuple[Array, Array]:
     rows = np.arange(len(step))
-    slope, truncation, rounding, size = stencil(rows, step)
+    slope, truncation, rounding, size = first
     error, roughness = truncation + rounding, truncation * step
     shrink = _largest(truncation) >= _largest(rounding)
     for _ in range(_MAX_CHANGES):

@@ -83,10 +83,19 @@ class Pointwise:
         return (value if isbox(value) else np.asarray(value)).reshape(self._shape)[()]
 
     def values(self, *points: Array) -> Array:
+        try:
+            return self._row_by_row(aligned(points))
+        except DefinitionError:
+            # Code that fails everywhere should be blamed at an ordinary point, not a remote one.
+            nearest = np.abs(np.hstack(aligned(points))).max(axis=1).argmin()
+            self._row_by_row([batch[[nearest]] for batch in aligned(points)])
+            raise
+
+    def _row_by_row(self, points: Sequence[Array]) -> Array:
         troubles: set[str] = set()
         rows = []
         with np.errstate(all="call", call=lambda kind, _: troubles.add(kind)):
-            for point in zip(*aligned(points), strict=True):
+            for point in zip(*points, strict=True):
                 check_time()
                 troubles.clear()
                 value = self._attempt(point)
@@ -140,10 +149,11 @@ class Pointwise:
                 note(described)
                 return np.nan
             dims = " and ".join(f"({dim},)" for dim in self.dims)
+            arguments = "one array" if len(self.dims) == 1 else "two arrays"
             raise DefinitionError(
                 f"{self.title} raised {described} when called at {describe(point)}. It must take "
-                f"one point, as {len(self.dims)} array(s) of shape {dims}; set dim if that is the "
-                "wrong length, or pass support= or y_range= if the point is outside its domain"
+                f"{arguments} of shape {dims}; set dim if that is the wrong length, or pass "
+                "support= or y_range= if the point is outside its domain"
             ) from error
         return value if self._shape == () and isinstance(value, float) else self._checked(value)
 

@@ -22,7 +22,8 @@ _HUGE = 1e100
 _JITTER = 4 * EPSILON
 _OVERFLOW, _UNDERFLOW, _DIVIDE_OR_INVALID = 2, 4, 1 | 8
 
-Watcher = Callable[[Node, Array], Array]
+Watcher = Callable[[Node, Callable[..., Array], list[Array]], Array]
+"""Takes a step in place of the tape, given its node, its routine and its operands."""
 
 
 class Tape:
@@ -67,11 +68,14 @@ class Tape:
         """A generous estimate of the first output's rounding error, from jittering each step."""
         generator = np.random.default_rng(0)
 
-        def jitter(node: Node, value: Array) -> Array:
-            if node.op in (graph.pick, graph.chained, np.where, np.sign, graph.as_float):
-                return value
-            noise = generator.uniform(-_JITTER, _JITTER, value.shape)
-            return value if node.boolean else value + value * noise
+        def shaken(value: Array) -> Array:
+            return value + value * generator.uniform(-_JITTER, _JITTER, value.shape)
+
+        def jitter(node: Node, routine: Callable[..., Array], operands: list[Array]) -> Array:
+            if node.op in (graph.summed, graph.multiplied):  # Their terms may cancel.
+                return routine(*map(shaken, operands))
+            exact = node.op in (graph.pick, graph.chained, np.where, np.sign, graph.as_float)
+            return routine(*operands) if exact or node.boolean else shaken(routine(*operands))
 
         def spread(*chunk: Array) -> list[Array]:
             plain = self._run(chunk)[0]
@@ -125,7 +129,8 @@ class Tape:
     def _unbounded(self, points: Sequence[Array]) -> Array:
         found = np.zeros(max(map(len, points)), bool)
 
-        def watch(node: Node, value: Array) -> Array:
+        def watch(node: Node, routine: Callable[..., Array], operands: list[Array]) -> Array:
+            value = routine(*operands)
             if node.op not in graph.LINEAR and node.op is not np.where:
                 found[:] |= np.isinf(value).reshape(-1, value.shape[-1]).any(axis=0)
             return value
@@ -141,8 +146,8 @@ class Tape:
         ]
         frugal = count * self.width > 8 * _LONG
         for node, routine, sources, target in self._steps:
-            value = routine(*[registers[slot] for slot in sources])
-            registers[target] = watch(node, value) if watch else value
+            operands = [registers[slot] for slot in sources]
+            registers[target] = watch(node, routine, operands) if watch else routine(*operands)
             if frugal:
                 for slot in sources:
                     if self._last_use[slot] == target:

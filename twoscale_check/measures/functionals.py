@@ -116,7 +116,7 @@ class _Observable:
             return Terms(log_weight, squares.factor * np.sign(second), squares.noise)
 
         (energy,) = self._expectations(terms)
-        if energy.value == math.inf:
+        if energy.value == math.inf or self.f.continuous:
             return energy
         if self.measure.dim > 1:
             return self._with_changes(energy, *chords.abrupt_changes())

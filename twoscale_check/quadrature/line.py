@@ -208,17 +208,21 @@ class Line:
         edges = self._edges(first, last, self.depth[first : last + 1] / 7, stretch=0.6)
         poles: list[float | None] = [None, None]
         for side, end in enumerate(self.ends):
-            # The faster the density vanishes, the wider the stub whose mass is below rounding.
-            stub = max(
-                self.scale * 1e-14 ** (1 / (1 + min(end.power, 2))), stub_width(end.at, self.scale)
-            )
-            distance = np.abs(edges - end.at)
-            if end.kind == "singular" and distance[-side] < 2 * stub:
-                edges, poles[side] = edges[distance > stub / 2], end.at
+            if end.kind == "singular":
+                stub, distance = self._negligible_stub(end), np.abs(edges - end.at)
+                if distance[-side] < 2 * stub:
+                    edges, poles[side] = edges[distance > stub / 2], end.at
         grid = resolved_grid(edges, self.potential_at, poles, resolve)
         if resolve is None:
             self._grids[depth] = grid
         return grid
+
+    def _negligible_stub(self, end: End) -> float:
+        """The faster the density vanishes, the wider the stub whose mass is below rounding."""
+        distance = np.abs(self.x - end.at)
+        heavy = distance * np.exp(-self.depth) > 1e-12 * self.scale
+        widest = min(self.scale * 1e-14 ** (1 / (1 + min(end.power, 2))), distance[heavy].min())
+        return float(max(widest, stub_width(end.at, self.scale)))
 
     @cached_property
     def basin(self) -> tuple[int, int]:
