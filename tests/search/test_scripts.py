@@ -1,10 +1,12 @@
 """Witness scripts reproduce a violation by themselves, and only a violation."""
 
+import decimal
 import re
 import runpy
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 CLAIMS = """\
@@ -30,6 +32,7 @@ STAND_ALONE = {
     "uniform().claim(phi_sobolev={ts.power_phi(1.5): 0.99})": 1,
     "uniform().claim(poincare=2.9, metric=3)": 3,
     "ts.Measure(lambda x: np.abs(x[0] - 1e4)).claim(poincare=3.99)": 4,
+    "ts.Measure(lambda x: 0 * x, support=(1e4, 1e4 + 2**-10)).claim(poincare=9.66e-8)": 9.663e-8,
     "ts.gaussian(np.zeros(30), np.linspace(1, 2, 30)).claim(log_sobolev=1.99)": 2,
     "ts.Measure(lambda x: 0 * x[0], dim=2, support=(0, math.pi)).claim(poincare=0.998)": 1,
     "ts.product(*[ts.gaussian(0, 0.5)] * 40, uniform()).claim(poincare=0.999)": 1,
@@ -40,6 +43,10 @@ STAND_ALONE = {
     "ts.Kernel(logistic, y_range=(-1, 1)).claim(var=0.28)": 0.5 / 3**0.5,
     "ts.Kernel(logistic, y_range=(-1, 1)).claim(curvature=0.51)": 0.5,
     "ts.Kernel.from_step(lambda y, z: y / 2 + z / 2).claim(poincare=0.24)": 0.25,
+    "ts.Measure(lambda x: 2.5 * np.log1p(x @ x), dim=2).claim(poincare=100)": "np.inf",
+    "ts.ula(np.abs, 0.1).claim(exc=100)": "np.inf",
+    "ts.ula(np.abs, 0.1).claim(var=100)": "np.inf",
+    "ts.metropolis(ts.gaussian_kernel(halving, 0.75), ts.gaussian(0, 1)).claim(curvature=0.6)": 0.5,
 }
 CONJECTURES = """\
 import twoscale_check as ts
@@ -52,6 +59,10 @@ def test_bias(rho, pi, f):
 @ts.conjecture(rho=tst.gaussians(), pi=tst.gaussians())
 def test_pinsker(rho, pi):
     return ts.tv(rho, pi) ** 2 <= ts.kl(rho, pi) / 4
+
+@ts.conjecture(rho=tst.gaussians())
+def test_gross(rho):
+    return ts.kl(rho, ts.gaussian(0, 1)) <= ts.fisher(rho, ts.gaussian(0, 1)) / 4
 
 @ts.conjecture(t=tst.reals(0, 1))
 def test_scalar(t):
@@ -72,7 +83,9 @@ def scripts_of(project, name, source):
 
 
 def status(script):
-    return runpy.run_path(str(script))["main"]()
+    with pytest.raises(SystemExit) as ending, decimal.localcontext(), np.errstate():
+        runpy.run_path(str(script), run_name="__main__")
+    return ending.value.code
 
 
 def edit(script, pattern, replacement):
@@ -129,8 +142,8 @@ def test_a_disagreement_has_a_script(project, claim, wrong, right):
 
 
 def test_a_conjectures_script_fails_once_it_is_corrected(project):
-    bias, constant, pinsker, scalar = scripts_of(project, "test_guess.py", CONJECTURES)
-    for script in (bias, pinsker, scalar):
+    bias, constant, gross, pinsker, scalar = scripts_of(project, "test_guess.py", CONJECTURES)
+    for script in (bias, gross, pinsker, scalar):
         assert "import twoscale" not in script.read_text("utf-8")
         assert status(script) == 0
         edit(script, r"^    right = ", "    right = 2 * ")
@@ -138,3 +151,13 @@ def test_a_conjectures_script_fails_once_it_is_corrected(project):
     assert launch(constant).returncode == 0
     edit(project.path / "test_guess.py", r"0\.5 \* rho", "rho")
     assert launch(constant).stdout.endswith("holds\n")
+
+
+def test_a_wrong_acceptance_rule_has_a_script(project):
+    rule = "lambda x, y: np.exp(0.625 * (y @ y - x @ x))"
+    kernel = f"ts.metropolis(ts.gaussian_kernel(lambda y: y, 1), normal, {rule})"
+    source = f"{CLAIMS}normal = ts.gaussian(0, 1)\n{kernel}.claim(invariant=normal)"
+    (script,) = scripts_of(project, "kernels.py", source)
+    assert status(script) == 0
+    edit(script, r"0\.625\*", "0.5*")
+    assert status(script) == 1

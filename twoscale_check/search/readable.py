@@ -11,11 +11,13 @@ import numpy as np
 from ..arguments import MAX_DENSITY_DIM, Array
 from ..claims import Claim
 from ..constants.constant import Constant, Sides
+from ..constants.witness import Ridge
 from ..evaluation import independently
 from ..functions.base import Function
 from ..functions.phi import SQUARE, XLOGX
 from ..functions.user import as_function
 from ..measures.measure import Measure
+from ..measures.pushforward import Pushforward
 from ..quadrature.estimate import Estimate
 from ..quadrature.region import Terms
 
@@ -61,6 +63,8 @@ def readable_witness(claim: Claim, constant: Constant) -> Readable | None:
     applies = claim.kind in KINDS and claim.metric is None and claim.subject.dim <= MAX_DENSITY_DIM
     if not (applies and isinstance(constant.witness, Function)):
         return None
+    if claim.kind.startswith("exc") and claim.subject.dim > 1 and _is_costly(constant):
+        return None
     screen = _Screen(claim, constant)
     with np.errstate(all="ignore"):
         best = map(screen.best, _families(claim, screen.u, screen.mass))
@@ -73,6 +77,12 @@ def readable_witness(claim: Claim, constant: Constant) -> Readable | None:
         if violated and math.isfinite(sides.left.value):
             return Readable(_written(formula, screen.direction), function, sides)
     return None
+
+
+def _is_costly(constant: Constant) -> bool:
+    """Scores at every node take too long for sampler code, and cannot improve on a ridge."""
+    is_short = isinstance(constant.witness, Ridge) and constant.subject.dim > 2
+    return is_short or isinstance(law_of(constant), Pushforward)
 
 
 class _Screen:

@@ -12,12 +12,12 @@ from ...claims import AGREEMENTS, Claim
 from ...constants.constant import Constant
 from ...constants.spatial.structure import Projected
 from ...functions.base import Function
+from ...kernels.kernel import Kernel
 from ...measures.combinations import Product
 from ..readable import law_of, nodes_of, worst_y
 from ..wording import FORMS
-from . import toolkit
-from .laws import LawProgram, is_translation, panel_edges
-from .program import Script, Unwritable, assembled, comment, first_of, literal, tried
+from .laws import LawProgram, is_translation, panel_edges, proposal_of
+from .program import Script, Unwritable, assembled, comment, first_of, literal, tried, violated
 from .witnesses import Writer, ridge_direction, writers
 
 DEPTHS = (50.0, 600.0)
@@ -39,14 +39,14 @@ def _verified(claim: Claim, constant: Constant, recipe: Recipe) -> str:
     body = program.body(left, right)
     pairs = tried(body, program.orders, claim)
     sharp = 1 - constant.likely[0] if claim.kind == "curvature" else constant.likely[1]
-    if not toolkit.violated(pairs, claim.factor) or toolkit.violated(pairs, sharp):
+    if not violated(pairs, claim.factor) or violated(pairs, sharp):
         raise Unwritable("plain quadrature is not accurate enough to show it")
-    factor = "(1 - CLAIMED)" if claim.kind == "curvature" else "CLAIMED"
+    factor = "1 - CLAIMED" if claim.kind == "curvature" else "CLAIMED"
     loading = f"{_loading(claim)}\n" if program.needs_subject else ""
-    about = (
-        "It recomputes both sides at the witness by plain quadrature, on a coarse rule and on a "
-        "fine one, and exits with 0 if the claim is violated by more than they differ."
-    )
+    about = "Both sides at the witness, by two plain quadrature rules. Exits with 0 on a violation."
+    if isinstance(constant.witness, tuple) and claim.kind != "curvature":
+        distance = "twice the total variation" if claim.kind in ("var", "mgf") else "W1"
+        about += f" The claim bounds {distance} between the laws at Y1 and Y2 by CLAIMED |Y1 - Y2|."
     return assembled(
         _header(claim, about), f"{_claimed(claim)}\n{loading}{body}", program.orders, factor
     )
@@ -99,8 +99,7 @@ def _recipes(claim: Claim, constant: Constant, readable: Function | None) -> Ite
     if isinstance(witness, Projected) and isinstance(claim.subject, Product):
         yield from _on_one_factor(claim, constant)
     if isinstance(witness, tuple):
-        if claim.kind == "curvature":
-            yield partial(_transport, claim, *witness)
+        yield partial(_variation if claim.kind in ("var", "mgf") else _transport, claim, *witness)
         return
     for depth in DEPTHS if claim.subject.dim == 1 else DEPTHS[:1]:
         if isinstance(witness, np.ndarray):
@@ -160,7 +159,8 @@ def _entropy_sides(
     metric = "" if claim.metric is None else f", root={dual}"
     if claim.phi:
         phi = program.phi(claim.phi)
-        return program, f"phi_entropy({law}, {phi}, {f})", f"energy({law}, {f}, {phi}{metric}) / 2"
+        energy = f"phi_energy({law}, {f}, {phi}{metric}) / 2"
+        return program, f"phi_entropy({law}, {phi}, {f})", energy
     energy = f"energy({law}, {f}{metric})"
     if claim.kind == "poincare":
         return program, f"variance({law}, {f})", energy
@@ -217,13 +217,27 @@ def _transport(claim: Claim, first: Array, second: Array) -> tuple[LawProgram, s
         mean = program.function("mean", subject.mean, "subject.mean", "y")
         gap = f"np.ravel({mean}({y1}) - {mean}({y2}))"
     else:
-        near = [subject.at(first), subject.at(second)]
-        kernel = program.kernel("kernel", subject, near, "subject")
-        a, b = program.step("a", f"{kernel}({y1})"), program.step("b", f"{kernel}({y2})")
-        means = f"np.exp({a}.log_weights) @ {a}.points - np.exp({b}.log_weights) @ {b}.points"
+        a, b = _both_laws(program, subject, {y1: first, y2: second})
+        means = f"np.exp({a}[1]) @ {a}[0] - np.exp({b}[1]) @ {b}[0]"
         gap = f"[w1({a}, {b})]" if subject.dim == 1 else means
     left, right = (f"length({v}, {root})".replace(", None", "") for v in (gap, f"{y1} - {y2}"))
     return program, left, right
+
+
+def _variation(claim: Claim, first: Array, second: Array) -> tuple[LawProgram, str, str]:
+    """Across a jump in y, where there is no score."""
+    program = LawProgram(DEPTHS[0])
+    y1, y2 = program.define("Y1", literal(first)), program.define("Y2", literal(second))
+    a, b = _both_laws(program, claim.subject, {y1: first, y2: second})
+    distance = f"length({y1} - {y2}, {_roots(claim, program)[0]})".replace(", None", "")
+    return program, f"2 * tv({a}, {b})", distance
+
+
+def _both_laws(program: LawProgram, kernel: Kernel, points: dict[str, Array]) -> list[str]:
+    """The laws at two points, which are given by their names in the program."""
+    near = [proposal_of(kernel).at(y) for y in points.values()]
+    code = program.kernel("kernel", kernel, near, "subject")
+    return [program.step("law", f"{code}({name})") for name in points]
 
 
 def agreement_script(claim: Claim, at: Array | None) -> Script:
@@ -251,11 +265,11 @@ def _moments(claim: Claim, at: Array | None, degree: int) -> str:
     centre, spread = weights @ points, np.sqrt(weights @ (points - weights @ points) ** 2)
     gap = f"moment_gap({laws}, {literal(centre)}, {literal(spread, 3)}, {degree})"
     body = program.body(gap, "0")
-    if not toolkit.violated(tried(body, program.orders, claim), floor=1.0):
+    if not violated(tried(body, program.orders, claim), floor=1.0):
         raise Unwritable("the low moments of the two laws agree")
     about = (
-        f"It compares the two laws' moments of degree {degree} by plain quadrature, on a coarse "
-        "rule and on a fine one, and exits with 0 if they differ by more than the rules do."
+        f"The two laws' moments of degree {degree}, by two plain quadrature rules. "
+        "Exits with 0 if the laws differ by more than the rules do."
     )
     loading = f"{_loading(claim)}\n" if program.needs_subject else ""
     return assembled(_header(claim, about), loading + body, program.orders, floor=1.0)

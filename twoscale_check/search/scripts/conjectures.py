@@ -20,9 +20,8 @@ from ..examples import code_for
 from ..faults import extra
 from ..result import Result
 from ..trials import Conjecture, Trial
-from . import toolkit
 from .laws import LawProgram
-from .program import Unwritable, assembled, comment, first_of, literal, tried
+from .program import Unwritable, assembled, comment, first_of, literal, tried, violated
 
 DEPTHS = (50.0, 250.0)
 FLOOR = 1e-4
@@ -32,7 +31,7 @@ _QUANTITIES: tuple[Callable[..., Estimate], ...] = (
         getattr(Functionals, name)
         for name in ("expect", "variance", "entropy", "phi_entropy", "energy")
     ),
-    *(getattr(divergences, name) for name in ("tv", "kl", "renyi", "f_divergence")),
+    *(getattr(divergences, name) for name in ("tv", "kl", "renyi", "f_divergence", "fisher")),
     transport.w1,
     transport.w2,
 )
@@ -123,9 +122,13 @@ class _Transcript:
         with overridden(None):
             estimate = quantity(*args, **kwargs)
             codes = [self._argument(value, values[0].dim) for value in values]
-        call = f"{quantity.__name__}({', '.join(codes)})"
-        name = "_".join([quantity.__name__, *filter(str.isidentifier, codes)])
-        return _noted(estimate, self.program.step(name, f"float({call})"))
+        tool = quantity.__name__
+        name = "_".join([tool, *filter(str.isidentifier, codes)])
+        if tool == "energy" and isinstance(values[-1], Phi):
+            tool = "phi_energy"
+        elif tool == "fisher":
+            codes = [codes[0], *map(self.program.potential, codes)]
+        return _noted(estimate, self.program.step(name, f"float({tool}({', '.join(codes)}))"))
 
     def _argument(self, value: Any, dim: int) -> str:
         if not (isinstance(value, Measure) or callable(value)):
@@ -177,12 +180,11 @@ def _transcribed(result: Result, conjecture: Conjecture, trial: Trial, depth: fl
     body = program.body("left", "right")
     pairs = tried(body, program.orders)
     floor = FLOOR if "float(" in body else 0.0
-    if not (toolkit.violated(pairs, floor=floor) and _agrees(pairs[-1], relation)):
+    if not (violated(pairs, floor=floor) and _agrees(pairs[-1], relation)):
         raise Unwritable("plain quadrature is not accurate enough to show it")
     about = (
-        "It recomputes both sides by plain quadrature, on a coarse rule and on a fine one, and "
-        "exits with 0 if left > right by more than they differ. Plain numbers are as the "
-        "conjecture computed them, and its hypotheses are not checked again."
+        "Both sides, by two plain quadrature rules. Exits with 0 if left > right. Plain numbers "
+        "are as the conjecture computed them, and its hypotheses are not checked again."
     )
     return assembled(_header(result, about), body, program.orders, floor=floor)
 

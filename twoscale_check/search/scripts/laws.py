@@ -15,16 +15,22 @@ from ...kernels.gaussian import GaussianKernel
 from ...kernels.joint import Joint
 from ...kernels.kernel import Kernel
 from ...kernels.laws import Mixture
+from ...kernels.metropolis import MetropolisKernel
 from ...kernels.step import StepKernel
+from ...measures.convolution import Convolution
 from ...measures.gaussian import Gaussian
 from ...measures.measure import Measure
 from ...measures.pushforward import Pushforward
+from ...quadrature.line import Line
 from ..readable import nodes_of
 from .program import Program, Unwritable, literal
 
 ORDERS = {1: (12, 18), 2: (5, 8), 3: (3, 4)}
 """Nodes per panel of the coarse and the fine rule, by dimension."""
 SCATTERED_ORDERS = (11, 13)
+MAX_EDGES = 1500
+EDGE_DIGITS = 1
+"""Beyond the first digit of the width of a panel."""
 LEVELS = np.array([1e-10, 1e-5, 5e-3, 0.1, 0.3, 0.5, 0.7, 0.9, 1 - 5e-3, 1 - 1e-5, 1 - 1e-10])
 
 
@@ -41,6 +47,7 @@ class LawProgram(Program):
         self._edges: list[Any] = []
         self._spatial: list[Measure] = []
         self._summed_dim = 1
+        self._potentials: dict[str, str] = {}
         self.own_box = ""
         """Code for a rule in two or three dimensions, if a witness brings one that suits it."""
         self._names |= {"line", "space"}
@@ -60,6 +67,8 @@ class LawProgram(Program):
             combine = "joint" if isinstance(measure, Joint) else "mixture"
             self._summed_dim = max(self._summed_dim, 2)
             return self.step(wish, f"{combine}({kernel}, {mixing})")
+        if isinstance(measure, Convolution) and measure.dim == 1:
+            return self._convolution(wish, measure, path)
         if isinstance(measure, Gaussian) and measure.dim > 1 and self._direction is not None:
             mean = self.define("MEAN", literal(measure.mean))
             return self.step(wish, self._normal(mean, measure.cholesky))
@@ -69,7 +78,24 @@ class LawProgram(Program):
         potential = self.function(
             f"{wish}_potential", measure.potential, path and f"{path}.potential"
         )
-        return self.step(wish, self._density(potential, measure.support, [measure]))
+        name = self.step(wish, self._density(potential, measure.support, [measure]))
+        self._potentials[name] = potential
+        return name
+
+    def potential(self, law: str) -> str:
+        """Of a law that `measure` has written."""
+        if law not in self._potentials:
+            raise Unwritable("a density has no short formula")
+        return self._potentials[law]
+
+    def _convolution(self, wish: str, measure: Convolution, path: str | None) -> str:
+        first, second = (path and f"{path}.parts[{index}]" for index in range(2))
+        start, noise = self.measure(f"{wish}_start", measure.parts[0], first), measure.parts[1]
+        potential = self.function("V", noise.potential, second and f"{second}.potential")
+        moved = f"lambda x: {_bounded(potential, noise.support)}(x - y)"
+        shifted = self._density(moved, measure.support, [measure])
+        self._summed_dim = max(self._summed_dim, 2)
+        return self.step(wish, f"mixture(lambda y: {shifted}, {start})")
 
     def kernel(self, wish: str, kernel: Kernel, near: list[Measure], path: str | None) -> str:
         """A function from y to a law. `near` shows where the laws that will be needed lie."""
@@ -78,6 +104,9 @@ class LawProgram(Program):
             first = self.kernel("first", kernel.first, near, path and f"{path}.first")
             second = self.kernel("second", kernel.second, near, path and f"{path}.second")
             law = f"mixture({second}, {first}(y))"
+        elif isinstance(kernel, MetropolisKernel):
+            proposal = self.kernel("proposal", kernel.proposal, near, path and f"{path}.proposal")
+            law = f"metropolis(lambda x: {self._log_chance(kernel, path)}, {proposal}(y), y)"
         elif isinstance(kernel, StepKernel):
             step = self.function("step", kernel.step, path and f"{path}.step", "yz")
             law = self._pushed(f"lambda z: {step}(y, z)", np.eye(kernel.noise_dim), near[0])
@@ -89,24 +118,37 @@ class LawProgram(Program):
             law = self._density(f"lambda x: {potential}(x, y)", kernel.support, near)
         return self.step(wish, f"lambda y: {law}")
 
+    def _log_chance(self, kernel: MetropolisKernel, path: str | None) -> str:
+        """Of accepting the move from y to x."""
+        if kernel.acceptance:
+            rule = self.function("acceptance", kernel.acceptance, path and f"{path}.acceptance")
+            return f"np.log({rule}(x, y))"
+        if not isinstance(kernel.proposal, GaussianKernel):
+            raise Unwritable("the proposal's normalising constant has no formula")
+        proposal, target = kernel.proposal, kernel.target
+        g = self.function("Q", proposal.potential, path and f"{path}.proposal.potential")
+        v = self.function("V", target.potential, path and f"{path}.target.potential")
+        v = _bounded(v, target.support)
+        return f"{v}(y) - {v}(x) + {g}(x, y) - {g}(y, x)"
+
     def phi(self, phi: Phi) -> str:
-        if phi.power in (1, 2):
-            return "square" if phi.power == 2 else "xlogx"
+        if phi.power == 1:
+            return "xlogx"
         if phi.power:
             return self.define("phi", f"lambda t: t ** Decimal({phi.power!r})")
         plain = self.function("plain_phi", as_function(lambda t: phi(t[0]), 1), points="t")
         return self.define("phi", f"lambda t: {plain}([float(t)])")
 
     def _density(self, potential: str, support: Array, near: list[Measure]) -> str:
-        bounds = f", {literal(support)}" if np.isfinite(support).any() else ""
+        potential = _bounded(potential, support)
         if len(support) == 1:
             self._edges += [panel_edges(measure, self._depth) for measure in near]
-            return f"density({potential}, line{bounds})"
+            return f"density({potential}, line)"
         if len(support) > MAX_DENSITY_DIM or any(m.dim != len(support) for m in self._spatial):
             raise Unwritable("plain quadrature does not reach these dimensions")
         self._spatial += near
         self._summed_dim = max(self._summed_dim, len(support))
-        return f"density({potential}, space{bounds})"
+        return f"density({potential}, space)"
 
     def _normal(self, mean: str, root: Array) -> str:
         factor = self.define("CHOLESKY", literal(root))
@@ -128,6 +170,8 @@ class LawProgram(Program):
 
     def body(self, *results: str) -> str:
         if edges := [edge for group in self._edges for edge in group if np.isfinite(edge)]:
+            if len(set(edges)) > MAX_EDGES:
+                raise Unwritable(f"plain quadrature would need more than {MAX_EDGES} panels")
             name = self.define("EDGES", literal(np.unique(edges)))
             self.steps.insert(0, f"line = panels({name}, order)")
         if self._spatial:
@@ -147,6 +191,17 @@ class LawProgram(Program):
         return f"scattered({centre}, {cov}, order)"
 
 
+def _bounded(potential: str, support: Array) -> str:
+    if not np.isfinite(support).any():
+        return potential
+    return f"within({potential}, {', '.join(literal(ends.squeeze()) for ends in support.T)})"
+
+
+def proposal_of(kernel: Kernel) -> Kernel:
+    """A kernel with a density, whose laws lie where this one's do."""
+    return kernel.proposal if isinstance(kernel, MetropolisKernel) else kernel
+
+
 def is_translation(kernel: Kernel) -> bool:
     return isinstance(kernel, GaussianKernel) and not isinstance(kernel.cov, Function)
 
@@ -156,7 +211,16 @@ def panel_edges(measure: Measure, depth: float) -> Array:
     line = line_of(measure)
     edges = line.grid(depth).edges
     far = (line.depth < depth) & ((line.x < edges[0]) | (line.x > edges[-1]))
-    return np.concatenate([edges, line.x[far][::4]])
+    return rounded(np.concatenate([edges, line.x[far][::4]]), line)
+
+
+def rounded(edges: Array, line: Line) -> Array:
+    """Edges in few digits, each moved by a small part of its panel. Kinks and ends stay put."""
+    edges = np.unique(edges)
+    gaps = np.diff(edges, prepend=-np.inf, append=np.inf)
+    digits = EDGE_DIGITS - np.floor(np.log10(np.minimum(gaps[:-1], gaps[1:])))
+    short = [round(edge, int(n)) for edge, n in zip(edges.tolist(), digits, strict=True)]
+    return np.where(np.isin(edges, [*line.marks, *(end.at for end in line.ends)]), edges, short)
 
 
 def _pooled(measures: list[Measure]) -> tuple[Array, Array]:

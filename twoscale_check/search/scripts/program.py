@@ -1,11 +1,13 @@
 """The text of a script, built up piece by piece and tried before it is handed out."""
 
 import ast
+import builtins
 import inspect
 import keyword
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
+from decimal import MAX_EMAX, MIN_EMIN, Context, localcontext
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -20,25 +22,24 @@ from . import toolkit
 
 WIDTH = 96
 _IMPORTS = {
-    "decimal": "import decimal",
     "math": "import math",
-    "sys": "import sys",
-    "Decimal": "from decimal import Decimal",
-    "NamedTuple": "from typing import NamedTuple",
+    "Decimal": "from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal, setcontext",
     "np": "\nimport numpy as np",
-    "special": "from scipy import special",
-    "stats": "from scipy import stats",
 }
+_FROM_SCIPY = {"interpolate", "special", "stats"}
 _ENDING = """\
-pairs = evaluated(sides, {orders})
-for left, right in pairs:
-    print(f"left side {{left:.10g}}, right side {{wide({factor}) * right:.10g}}")
-broken = violated(pairs, {factor}, {floor})
-print("The statement is violated." if broken else "The statement is not violated here.")
-return 0 if broken else 1"""
-_RESERVED = {*vars(toolkit), *keyword.kwlist}
-_RESERVED |= {"sides", "order", "subject", "sys", "float", "abs", "print", "left", "right"}
-_RESERVED |= {"claim", "pairs", "broken", "main", "x", "y", "z", "t"}
+if __name__ == "__main__":
+    setcontext(Context(Emin=MIN_EMIN, Emax=MAX_EMAX, traps=[]))
+    np.seterr(all="ignore")
+    pairs = [sides(order) for order in {orders}]
+    for left, right in pairs:
+        print(f"left side {{left:.10g}}, right side {{{right}:.10g}}")
+    broken = violated(pairs{options})
+    print("The statement is violated." if broken else "The statement is not violated here.")
+    raise SystemExit(0 if broken else 1)"""
+_WIDE = Context(Emin=MIN_EMIN, Emax=MAX_EMAX, traps=[])
+_RESERVED = {*vars(toolkit), *vars(builtins), *keyword.kwlist}
+_RESERVED |= {"sides", "order", "subject", "claim", "left", "right", "pairs", "broken", *"xyzt"}
 
 
 class Script(NamedTuple):
@@ -117,23 +118,32 @@ class Program:
 
 
 def assembled(
-    header: str, body: str, orders: Sequence[int], factor: str = "1", floor: float = 0.0
+    header: str, body: str, orders: Sequence[int], factor: str = "", floor: float = 0.0
 ) -> str:
     """The part that the reader came for goes first, and the tools after it."""
-    ending = _ENDING.format(orders=orders, factor=factor, floor=floor)
-    main = "def main():\n" + textwrap.indent(ending, "    ")
-    tools = "\n\n\n".join(_tools_for(f"{body}\n{main}"))
-    start = 'if __name__ == "__main__":\n    sys.exit(main())'
-    code = "\n\n\n".join([body, main, tools, start])
-    imports = "\n".join(line for name, line in _IMPORTS.items() if name in _names_in(code))
-    return re.sub(r"\n{4,}", "\n\n\n", f"{header}\n\n{imports}\n\n{code}\n")
+    options = (f", {factor}" if factor else "") + (f", floor={floor}" if floor else "")
+    right = f"wide({factor}) * wide(right)" if factor else "right"
+    ending = _ENDING.format(orders=orders, right=right, options=options)
+    code = "\n\n".join([body, *_tools_for(f"{body}\n{ending}"), ending])
+    names = _names_in(code)
+    imports = [line for name, line in _IMPORTS.items() if name in names]
+    if modules := sorted(_FROM_SCIPY & names):
+        imports.append(f"from scipy import {', '.join(modules)}")
+    return re.sub(r"\n{3,}", "\n\n", "\n".join([header, *imports, "", code, ""]))
 
 
 def tried(body: str, orders: Sequence[int], claim: Claim | None = None) -> list[Any]:
-    """Both sides as the script will compute them."""
+    """Both sides as the script will compute them, by a coarse rule and by a fine one."""
     namespace = {**vars(toolkit), "claim": claim, "subject": claim and claim.subject}
     exec(body, namespace)
-    return toolkit.evaluated(namespace["sides"], orders)
+    with localcontext(_WIDE), np.errstate(all="ignore"):
+        return [namespace["sides"](order) for order in orders]
+
+
+def violated(pairs: Sequence[Any], factor: float = 1, floor: float = 0) -> bool:
+    """The script's verdict. The excess is relative to the sides, or to `floor` if that is more."""
+    with localcontext(_WIDE):
+        return toolkit.violated(pairs, factor, floor)
 
 
 def first_of(attempts: Iterable[Callable[[], str]], last_resort: Callable[[], str]) -> Script:
@@ -164,13 +174,13 @@ def _tools() -> dict[str, str]:
     """The toolkit's definitions in order, with functions stripped of their annotations."""
     tools = {}
     for node in ast.parse(inspect.getsource(toolkit)).body:
-        if isinstance(node, ast.FunctionDef | ast.ClassDef):
+        if isinstance(node, ast.FunctionDef):
             for part in ast.walk(node):
                 if isinstance(part, ast.FunctionDef):
                     part.returns = None
                 elif isinstance(part, ast.arg):
                     part.annotation = None
-            tools[node.name] = ast.unparse(node).replace(": Any", ": np.ndarray")
+            tools[node.name] = ast.unparse(node).replace(", strict=True", "")
     return tools
 
 
