@@ -154,6 +154,12 @@ def test_a_divergent_integral_has_no_upper_bound(code):
     assert Integrator().over(term(code), -INF, INF, [-1.0, 1.0]).high == spans.INF
 
 
+@pytest.mark.parametrize(("left", "right"), [(2 / 3, 1 / 3), (1 + 1e-9, 1.0), (INF, -1 / 3)])
+def test_the_bounds_in_a_certificate_are_rounded_outward(left, right):
+    words = integrals.require_above(Span(arb(left), spans.INF), Span.of(right)).split()
+    assert left >= float(words[5]) > float(words[-1]) >= right
+
+
 def test_the_work_is_limited(monkeypatch):
     monkeypatch.setitem(integrals.MAX_WORK, "default", 10_000)
     with pytest.raises(Inconclusive, match="limit"):

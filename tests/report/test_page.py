@@ -133,3 +133,11 @@ def test_a_constant_displays_and_plots():
     x = density.get_xdata()
     assert density.get_ydata() == pytest.approx(np.exp(-(x**2) / 6), abs=1e-3)
     assert abs(np.corrcoef(x, witness.get_ydata())[0, 1]) == pytest.approx(1)
+
+
+def test_the_latex_says_what_the_claim_is_about():
+    measure = ts.Measure(lambda x: x[0] ** 4, support=(0, 2))
+    claim = parse_claims(measure, {"phi_sobolev": {ts.power_phi(1.5): 0.01}}, metric=3)
+    source = latex.counterexample("quartic", check_claim(*claim))
+    for part in ("potential = x**4", "support = (0, 2)", r"\(\Phi\) = t", "metric = 3"):
+        assert part in source

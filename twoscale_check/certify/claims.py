@@ -46,7 +46,7 @@ def certify_claim(
         else:
             left, right = _criterion_sides(constant, matrix, integrator)
         factor = ONE - claimed if kind == "curvature" else Span.of(claimed)
-        return f"in ball arithmetic, the two sides are {require_above(left, factor * right)}"
+        return f"in ball arithmetic, {require_above(left, factor * right)}"
 
     return attempt(prove)
 

@@ -27,7 +27,7 @@ def certify_relations(run: Run) -> Certificate:
             _require_holds(relation)
         for relation in choices.branches:
             (_require_holds if relation.status == "holds" else _require_fails)(relation)
-        return "the conjecture, run again in ball arithmetic, gives " + _first_failure(claims)
+        return "with the conjecture run again in ball arithmetic, " + _first_failure(claims)
 
     return attempt(prove)
 

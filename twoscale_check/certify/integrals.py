@@ -24,6 +24,7 @@ _SPAN_COST, _CALL_COST = 6, 4
 _TAIL_STRIDE, _TAIL_TRIES = 8.0, 12
 _LEAST_TOLERANCE = arb(2) ** -(2**60)
 """An integrand that is exactly zero must meet it too."""
+_DIGITS = (7, 14, 28)
 _NAN = acb(arb.nan())
 
 
@@ -154,9 +155,21 @@ def require_above(left: Span, right: Span) -> str:
     if left.partial or right.partial:
         raise Overlap("a side is not proved to be defined")
     if left.low > right.high:
-        return f"{left} > {right}"
+        bounds = ((_rounded(left.low, n, -1), _rounded(right.high, n, 1)) for n in _DIGITS)
+        least, most = next((pair for pair in bounds if arb(pair[0]) > arb(pair[1])), (left, right))
+        return f"one side is at least {least} and the other at most {most}"
     if left.high <= right.low:
         raise Inconclusive(f"ball arithmetic finds no violation here: {left} <= {right}")
     if not (left.low > -INF and right.high < INF):
         raise Inconclusive("no bound was proved for an integral, in a tail or at a singular point")
     raise Overlap(f"the enclosures of the two sides overlap: {left} and {right}")
+
+
+def _rounded(bound: arb, digits: int, direction: int) -> str:
+    """Down or up, so that the text is a bound too."""
+    if not bound.is_finite():
+        return str(float(bound))
+    text: str = bound.str(digits, radius=False)
+    if direction * (arb(text) - bound) < 0:
+        text = (bound + direction * abs(bound) / 10 ** (digits - 1)).str(digits, radius=False)
+    return text

@@ -22,6 +22,8 @@ PANEL = (4.2, 3.0)
 COLOURS = ("#2563a8", "#d9730d", "#4b8b3b")
 WIDE_RANGE = 200.0
 """An axis whose extremes are this many times its typical value is compressed."""
+CROWDED = 0.2
+"""On such an axis, a label this near to 0, as a share of the farthest, would overlap its label."""
 # Text stays text, never TeX, whatever the user's own matplotlibrc says.
 _STYLE: Any = {"svg.fonttype": "none", "text.usetex": False, "mathtext.fontset": "cm"}
 
@@ -52,15 +54,27 @@ def _draw(plot: Plot, axes: Any) -> None:
         axes.plot(x, y, label=name, color=COLOURS[index % len(COLOURS)], **style)
     if plot.level is not None and np.isfinite(plot.level):
         axes.axhline(plot.level, color="#b42318", ls="--", lw=1, label="claimed")
-    for set_scale, side in ((axes.set_xscale, 0), (axes.set_yscale, 1)):
-        sizes = np.abs(np.concatenate([curve[side] for curve in plot.curves.values()]))
-        sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
-        if plot.dotted and sizes.size and sizes.max() > WIDE_RANGE * np.quantile(sizes, 0.25) > 0:
-            set_scale("asinh", linear_width=min(max(np.quantile(sizes, 0.25), 1.0), sizes.max()))
-            (axes.xaxis, axes.yaxis)[side].get_major_locator().set_params(numticks=6)
+    if plot.dotted:
+        x, y = np.hstack([np.array(curve) for curve in plot.curves.values()])
+        _compress(axes.set_xscale, axes.xaxis, x)
+        _compress(axes.set_yscale, axes.yaxis, y)
     below = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.2), "ncols": 3}
     for label in axes.legend(frameon=False, fontsize=8, **below).get_texts():
         label.set_parse_math(False)
+
+
+def _compress(set_scale: Any, axis: Any, values: Any) -> None:
+    """Values that span many decades get an axis that is linear near 0 and logarithmic far out."""
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    if not sizes.size or sizes.max() <= WIDE_RANGE * (typical := np.quantile(sizes, 0.25)):
+        return
+    width = min(max(typical, 1.0), sizes.max())
+    set_scale("asinh", linear_width=width)
+    axis.get_major_locator().set_params(numticks=6)
+    low, high = axis.get_view_interval()
+    ticks = axis.get_majorticklocs()
+    near_zero = np.arcsinh(np.abs(ticks) / width) < CROWDED * np.arcsinh(sizes.max() / width)
+    axis.set_ticks(ticks[((ticks == 0) | ~near_zero) & (low <= ticks) & (ticks <= high)])
 
 
 def plot_image(plot: Plot) -> str:

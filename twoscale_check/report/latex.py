@@ -4,7 +4,7 @@ import ast
 import unicodedata
 
 from ..search.result import Result
-from ..search.wording import latex_number
+from ..search.wording import SETTING, latex_number
 from .plain import greek_name
 
 _GREEK = (  # noqa: SIM905
@@ -130,9 +130,9 @@ def counterexample(name: str, result: Result) -> str:
         if formula
         else rf"\begin{{quote}}{escaped(result.inequality)}\end{{quote}}"
     )
-    choices = [
-        rf"  \item {{{escaped(f'{key} = {text}')}}}" for key, text in example.formulas.items()
-    ]
+    given = {label: result.details[label] for label in SETTING if label in result.details}
+    given |= example.formulas
+    choices = [rf"  \item {{{escaped(f'{key} = {text}')}}}" for key, text in given.items()]
     standing = "proved in ball arithmetic" if result.certified else "confirmed numerically"
     lines = [
         rf"\paragraph{{Counterexample}} (\texttt{{{escaped(name)}}}) The statement",

@@ -45,7 +45,7 @@ def _note(result: Result) -> str:
     note = result.reason
     if result.counterexample:
         shown = "; ".join(f"{key} = {text}" for key, text in result.counterexample.formulas.items())
-        note = f"certified: {shown}" if result.certified else shown
+        note = f"certified; {shown}" if result.certified else shown
     return shorten(note, NOTE_WIDTH, placeholder=" ...")
 
 

@@ -11,13 +11,15 @@ from .faults import extra
 from .plots import constant_plots
 from .readable import readable_witness
 from .result import Example, Result
-from .wording import shown_point, shown_witness
+from .wording import setting_of, shown_point, shown_witness
 
 
 def falsified(result: Result, claim: Claim, constant: Constant, sides: Sides) -> Result:
     """`sides` come from the independent evaluation at the witness of `constant`."""
     settings, details = current_settings(), dict(result.details)
     certified, readable, script = False, None, None
+    with extra("formulas", details):
+        details |= setting_of(claim)
     details["evidence"] = "confirmed numerically; certificates are switched off"
     if settings.certify:
         details["evidence"] = "confirmed numerically, not certified"

@@ -15,6 +15,7 @@ FAULTS = (Exception, SystemExit)
 """What a user's code may raise without ending the run."""
 LIBRARIES = (
     str(Path(__file__).parents[1]) + os.sep,
+    str(Path(__file__).parents[2] / "strategies" / "twoscale_strategies"),  # if editable
     *(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")),
     "<frozen",
 )

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arguments import Array
 from ..constants.constant import Constant
+from ..constants.witness import Packet
 from ..errors import DefinitionError, Inconclusive
 from ..functions.base import Function
 from ..measures.measure import Measure
@@ -62,7 +63,8 @@ def _densities(constant: Constant) -> Iterator[Plot]:
 def _on_line(law: Measure, f: Function | None, where: str) -> Iterator[Plot]:
     (x,) = _axes(law)
     curves = {"density": _density(law, x)}
-    if f and np.ptp(values := f.values(x[:, None])) > 0:
+    is_remote = isinstance(f, Packet) and not x[0] < f.centre < x[-1]
+    if f and not is_remote and np.ptp(values := f.values(x[:, None])) > 0:
         is_ripple = np.ptp(values) < RIPPLE * np.abs(values).max()
         name = "witness less its mean" if is_ripple else "witness"
         curves[name] = _scaled(x, values - is_ripple * values.mean())

@@ -4,11 +4,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..arguments import Array
 from ..claims import Claim
 from ..constants.constant import Constant
+from ..functions.base import Function
+from ..functions.formula import formula
+from ..kernels.gaussian import GaussianKernel
 
 MAX_COORDINATES = 8
 """A longer vector is abridged when shown."""
+SETTING = ("potential", "mean", "covariance", "support", "y_range", "Φ", "metric")
+"""The labels of the details that say what a claim is about."""
 
 
 class Form(NamedTuple):
@@ -59,6 +65,28 @@ def stated(claim: Claim) -> Form:
     if claim.metric is not None:
         text += ", in the given metric"
     return Form(text, latex)
+
+
+def setting_of(claim: Claim) -> dict[str, str]:
+    """What a reader without the user's file needs to know, as far as it has short formulas."""
+    subject = claim.subject
+    rows: dict[str, str | None] = {}
+    if isinstance(subject, GaussianKernel):
+        cov = subject.cov
+        rows["mean"] = formula(subject.mean, "y")
+        rows["covariance"] = formula(cov, "y") if isinstance(cov, Function) else _matrix(cov)
+    else:
+        rows["potential"] = formula(subject.potential)
+    for label, ends in (("support", subject.support), ("y_range", getattr(subject, "y_range", []))):
+        if np.isfinite(ends).any() and len(ends) <= MAX_COORDINATES:
+            rows[label] = " × ".join(map(shown_point, ends))
+    rows["Φ"] = claim.phi.name if claim.phi else None
+    rows["metric"] = None if claim.metric is None else _matrix(claim.metric)
+    return {label: text for label, text in rows.items() if text}
+
+
+def _matrix(matrix: Array) -> str | None:
+    return ", ".join(map(shown_point, matrix)) if matrix.size <= 2 * MAX_COORDINATES else None
 
 
 def latex_number(number: str) -> str:
