@@ -164,3 +164,37 @@ def test_a_confirmation_uses_other_points(dim):
 def test_a_gaussian_in_a_thousand_dimensions():
     found = ts.gaussian(onp.ones(1000), 2.0).expect(lambda x: np.sum(x**2))
     assert abs(found.value - 3000) <= found.error < 30
+
+
+@pytest.mark.parametrize(("spread", "widths"), [(8.0, [1.5, 0.5, 0.2]), (0.0, [1.0, 0.01])])
+def test_every_component_written_in_a_mixture_is_found(spread, widths):
+    dim, widths = 12, onp.array(widths)
+    centres = spread * onp.random.default_rng(0).standard_normal((len(widths), dim))
+
+    def potential(x):
+        return -np.log(np.sum(np.exp(-np.sum((x - centres) ** 2, 1) / widths**2 / 2) / widths**dim))
+
+    mass = ts.Measure(potential, dim).log_normaliser
+    assert mass.doubt is None
+    assert abs(mass.value - math.log(len(widths)) - dim * ROOT) <= mass.error < 1e-2
+
+
+@pytest.mark.parametrize("dim", [2, 8])
+def test_a_narrow_bump_in_a_test_function_is_found(dim):
+    variance = 1e-5
+    mean = (variance / (1 + variance)) ** (dim / 2) * math.exp(-dim / 8 / (1 + variance))
+    found = ts.gaussian(onp.zeros(dim), 1.0).expect(
+        lambda x: 1 + np.exp(-np.sum((x - 0.5) ** 2) / (2 * variance)) / mean
+    )
+    assert abs(found.value - 2) <= found.error < 1e-2
+
+
+def test_wells_past_counting_need_a_product():
+    def well(x):
+        return np.sum(6 * (x**2 - 1) ** 2)
+
+    turn = rotation(9)
+    assert ts.Measure(lambda x: well(np.dot(turn, x)), 9).log_normaliser.doubt
+    found = ts.product(*[ts.Measure(well)] * 9).expect(lambda x: 1.0 * (x[0] * x[8] > 0))
+    assert found.doubt is None
+    assert abs(found.value - 0.5) <= found.error < 2e-2

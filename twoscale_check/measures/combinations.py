@@ -28,6 +28,10 @@ from .derived import (
 )
 from .gaussian import Gaussian
 from .measure import Measure
+from .quantiles import distribution
+
+_SCORES = np.linspace(-6, 6, 241)
+_LOST_MASS = 1e-6
 
 
 def checked_measures(measures: Sequence[object], name: str, same_dim: bool = True) -> list[Measure]:
@@ -41,6 +45,14 @@ def checked_measures(measures: Sequence[object], name: str, same_dim: bool = Tru
         dims = " and ".join(str(measure.dim) for measure in kept)
         raise ValueError(f"{name} needs measures of one dimension, but their dimensions are {dims}")
     return kept
+
+
+def _checked(region: Region, measure: Measure) -> Region:
+    """The parts of a combination give its mass, which shows whether a search found it all."""
+    gap = region.log_normaliser - measure.log_normaliser
+    if abs(gap.value) > 2 * gap.error + _LOST_MASS:
+        raise Inconclusive(f"only {math.exp(gap.value):.3g} of the mass of {measure!r} was found")
+    return region
 
 
 class _Separable(Computed):
@@ -91,12 +103,20 @@ class Product(Derived):
         found = [
             [[line_of(m).low, line_of(m).high]] if m.dim == 1 else m.support for m in self.factors
         ]
-        if self.dim == len(self.factors) <= 3:
-            from ..quadrature.tensor import tensor_region
+        support = np.vstack(found)
+        if self.dim > len(self.factors):
+            return _checked(locate(self.potential, support), self)
+        from ..quadrature.space import MAX_MESHED_DIM
+        from ..quadrature.tensor import meshed_product, sampled_product
 
+        if self.dim <= MAX_MESHED_DIM:
             lines = [line_of(factor) for factor in self.factors]
-            return tensor_region(self.potential.values, lines, self.log_normaliser)
-        return locate(self.potential, np.vstack(found))
+            region = meshed_product(self.potential.values, support, lines)
+        else:
+            quantiles = [distribution(factor).quantile(_SCORES)[0] for factor in self.factors]
+            region = sampled_product(self.potential, support, _SCORES, np.column_stack(quantiles))
+        region.log_normaliser = self.log_normaliser
+        return region
 
     @per_evaluation
     def _log_normaliser(self) -> Estimate:
@@ -227,6 +247,12 @@ class FiniteMixture(Derived):
         super().__init__(_Superposed(self.weights, self.components), support=hull)
 
     def _locate(self) -> Region:
+        if self.dim > 1:
+            from ..quadrature.space import locate_in_space
+
+            regions: list[Any] = [component.region for component in self.components]
+            wells = [point for region in regions for point in region.peaks.points]
+            return _checked(locate_in_space(self.potential, self.support, wells), self)
         heaviest = self.components[int(self.weights.argmax())]
         known = all(isinstance(component, Gaussian) for component in self.components)
         return locate(self.potential, self.support, heaviest.near if known else None)

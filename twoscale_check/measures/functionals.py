@@ -10,6 +10,7 @@ import numpy as np
 from ..arguments import EPSILON, Array
 from ..errors import DefinitionError, Inconclusive
 from ..evaluation import is_independent, overridable
+from ..functions.base import Function
 from ..functions.phi import SQUARE, TINY, XLOGX, Phi, checked_phi
 from ..functions.user import as_function
 from ..quadrature.chords import Chords
@@ -39,6 +40,10 @@ class Functionals(ABC):
     @abstractmethod
     def log_density(self, points: Array) -> Array:
         """Normalised, on a batch."""
+
+    @abstractmethod
+    def _bumps_of(self, f: Function) -> Sequence[Any]:
+        """Measures that mark where the formula of f has narrow features."""
 
     @overridable
     def expect(self, f: Callable[..., Any]) -> Estimate:
@@ -74,6 +79,7 @@ class _Observable:
         self.measure, self.phi = measure, phi
         self.f = as_function(f, measure.dim, role="test function")
         self._strays: list[Array] = []
+        self._bumps = measure._bumps_of(self.f)
 
     def mean(self) -> Estimate:
         return self._expectations(lambda points: _offset_terms(*self._values(points), 0.0, 1))[0]
@@ -173,7 +179,7 @@ class _Observable:
 
     def _expectations(self, integrand: Integrand, breaks: Sequence[float] = ()) -> list[Estimate]:
         with np.errstate(all="ignore"):
-            integrals = self.measure.integrate(integrand, (*self.f.breaks, *breaks))
+            integrals = self.measure.integrate(integrand, (*self.f.breaks, *breaks), self._bumps)
             if self._strays:
                 self._reject_strays()
         return [integral.estimate() for integral in integrals]

@@ -11,12 +11,15 @@ from ..claims import Claimable
 from ..evaluation import per_evaluation
 from ..functions.base import Derivative, Function
 from ..functions.compose import negated
+from ..functions.quadratics import quadratics
 from ..functions.user import as_function
 from ..quadrature.estimate import Estimate
 from ..quadrature.line import Line
 from ..quadrature.locate import locate
 from ..quadrature.region import Integral, Integrand, Region, Terms
 from .functionals import Functionals
+
+_MOST_BUMPS = 4
 
 
 class Measure(Claimable, Functionals):
@@ -91,6 +94,15 @@ class Measure(Claimable, Functionals):
         regions = [other.region for other in others]
         integrals = self.region.integrate(weighted, others=regions, breaks=breaks)
         return [integral.times(1.0, error, normaliser.doubt) for integral in integrals]
+
+    def _bumps_of(self, f: Function) -> list["Measure"]:
+        from .gaussian import Gaussian
+
+        if not 1 < self.dim <= MAX_DENSITY_DIM:
+            return []
+        bumps = [quadratic for quadratic in quadratics(f) if quadratic.is_bump]
+        bumps.sort(key=lambda bump: np.trace(bump.cov))
+        return [Gaussian(bump.centre, bump.cov) for bump in bumps[:_MOST_BUMPS]]
 
     def __repr__(self) -> str:
         bounded = np.isfinite(self.support).any()

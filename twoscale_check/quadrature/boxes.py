@@ -67,12 +67,13 @@ def resolving(boxes: Boxes, peaks: Peaks, frame: Frame) -> Boxes:
     """Boxes that cover the peaks, and are no more than ten of their widths across near them."""
     centres, widths = peaks.within(frame)
     widths = np.maximum(widths, 1e-9 * (1 + np.abs(centres)))
-    near, far = centres - 3 * widths, centres + 3 * widths
-    boxes = covering(boxes, np.concatenate([near, far]), frame.limits)
+    boxes = covering(boxes, np.vstack([centres - 3 * widths, centres + 3 * widths]), frame.limits)
     while True:
         low, high = (end[:, None] for end in boxes)
-        touching = ((low < far) & (high > near)).all(axis=2, keepdims=True)
-        marked = (touching & (high - low > 10 * widths)).any(axis=1)
+        gaps = (np.maximum(low - centres, centres - high) / widths).max(axis=2, keepdims=True)
+        # A flank needs less than a summit, but must not hide in the corner of a large box.
+        longest = np.select([gaps < 3, gaps < 6], [10.0, 40.0], np.inf)
+        marked = (high - low > longest * widths).any(axis=1)
         if not marked.any():
             return boxes
         boxes = bisected(boxes, marked)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arguments import Array
-from .descent import Energy
+from .descent import Energy, Peaks
 from .frame import Rule
 
 _LEVELS = np.linspace(-3.0, 3.0, 19)
@@ -56,6 +56,12 @@ class Chart:
         for axis, (knots, images) in enumerate(self.warps):
             u[:, axis] = _broken_line(u[:, axis], images, knots)[0]
         return u
+
+    def placed(self, peaks: Peaks) -> Peaks:
+        """From the chart's coordinates to those of the box."""
+        points, log_slopes = self.points(peaks.points)
+        shapes = np.exp(log_slopes)[:, :, None] * peaks.shapes
+        return Peaks(points, shapes, peaks.heights + log_slopes.sum(axis=1))
 
     def _walled(self) -> Array:
         return np.flatnonzero(np.isfinite(self.support).any(axis=1))

@@ -1,5 +1,6 @@
 """The search for the modes of a density in several dimensions."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from ..arguments import Array
 from ..errors import DefinitionError
 from ..functions.base import Function
+from ..functions.quadratics import Quadratic, quadratics
 from .chart import Chart, charted
 from .descent import RUNAWAY, Energy, Peaks, descend
 from .ends import PLATEAU, levels_off, not_normalisable
@@ -17,24 +19,34 @@ _RADII = np.concatenate([np.geomspace(1, 1e3, 38), np.geomspace(1e3, 1e8, 18)[1:
 """In widths of the peak from which the rays start."""
 _RAYS = 40
 _WALKERS = 24
-_SWEEPS = 4
+_SWEEPS = 10
 _NEGLIGIBLE = 600.0
 """A peak is forgotten when its mass is below exp(-this) of the heaviest."""
+_FAINT = 15.0
+"""The same for a component that is not a mode."""
 MAX_PEAKS = 48
 
 
-def find_peaks(potential: Function, chart: Chart) -> Peaks:
-    """The modes in the chart's coordinates, heaviest first."""
+def find_peaks(potential: Function, chart: Chart, hints: Sequence[Array] = ()) -> Peaks:
+    """The modes in the chart's coordinates, heaviest first. Walkers also start at the `hints`."""
     energy = charted(potential.values, chart)
     peaks = _heaviest(descend(energy, _first_starts(potential, chart)))
+    written = quadratics(potential)
+    if hints := [*hints, *(quadratic.centre for quadratic in written)]:
+        points = chart.coordinates(np.unique(hints, axis=0))
+        starts = Peaks(points, np.tile(peaks.shapes[0], (len(points), 1, 1)), energy(points))
+        peaks = _heaviest(peaks.join(descend(energy, starts.take(np.isfinite(starts.heights)))))
     for sweep in range(_SWEEPS):
         _require_decay(energy, peaks)
         origin = peaks.take([sweep % len(peaks.points)])
         found = descend(energy, _starts_around(energy, origin, sweep), known=peaks)
         count, peaks = len(peaks.points), _heaviest(peaks.join(found))
-        if len(peaks.points) <= count:
+        if not count < len(peaks.points) < MAX_PEAKS:
             break
     _require_decay(energy, peaks)
+    for quadratic in written:
+        if quadratic.is_bump and len(peaks.points) < MAX_PEAKS:
+            peaks = _with_bump(peaks, quadratic, energy, chart)
     return peaks
 
 
@@ -88,6 +100,22 @@ def _starts_around(energy: Energy, origin: Peaks, seed: int) -> Peaks:
     ring = np.concatenate([rings, np.array([8, 12, 16, 24])[blind % 4]])
     starts = Peaks(points[ray, ring], np.tile(shape, (len(ray), 1, 1)), heights[ray, ring])
     return starts.take(np.isfinite(starts.heights))
+
+
+def _with_bump(peaks: Peaks, bump: Quadratic, energy: Energy, chart: Chart) -> Peaks:
+    """A component with mass need not be a mode: a slab under a spike is none."""
+    point, dim = chart.coordinates(bump.centre[None]), len(bump.centre)
+    shape = np.linalg.cholesky(bump.cov) / np.exp(chart.points(point)[1]).T
+    height = np.median(energy(point + np.sqrt(dim) * directions(dim, 4) @ shape.T)) - dim / 2
+    if not np.isfinite(height):
+        return peaks
+    new = Peaks(point, shape[None], np.array([height]))
+    stretches = np.linalg.slogdet(peaks.shapes)[1] - np.linalg.slogdet(shape)[1]
+    is_known = (peaks.distances(point)[:, 0] < 2) & (np.abs(stretches) < dim / 2)
+    if is_known.any() or new.log_masses[0] < peaks.log_masses[0] - _FAINT:
+        return peaks
+    peaks = peaks.join(new)
+    return peaks.take(np.argsort(-peaks.log_masses))
 
 
 def _heaviest(peaks: Peaks) -> Peaks:

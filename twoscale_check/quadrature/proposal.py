@@ -10,6 +10,7 @@ from ..arguments import Array
 from ..evaluation import check_time
 from .descent import Energy, Peaks
 from .frame import Rule
+from .peaks import MAX_PEAKS
 
 _BITS = 30
 _SLOTS = 32
@@ -52,6 +53,10 @@ class Proposal:
     @staticmethod
     def normal(shares: Array, means: Array, roots: Array) -> "Proposal":
         return Proposal(shares / shares.sum(), means, roots, np.zeros(len(shares), dtype=bool))
+
+    @staticmethod
+    def standard(dim: int) -> "Proposal":
+        return Proposal.normal(np.ones(1), np.zeros((1, dim)), np.eye(dim)[None])
 
     def joined(self, other: "Proposal", share: float) -> "Proposal":
         return Proposal(
@@ -142,9 +147,10 @@ def efficiency(weights: Array) -> float:
 
 
 def laplace(peaks: Peaks) -> Proposal:
-    heaviest = peaks.take(slice(_MAX_PARTS))
-    shares = np.exp(heaviest.log_masses - heaviest.log_masses.max())
-    return Proposal.normal(np.maximum(shares, 0.02), heaviest.points, heaviest.shapes)
+    if len(peaks.points) >= MAX_PEAKS:
+        peaks = peaks.take(slice(_MAX_PARTS))  # The list is incomplete, so the parts must merge.
+    shares = np.exp(peaks.log_masses - peaks.log_masses.max())
+    return Proposal.normal(np.maximum(shares, 0.02), peaks.points, peaks.shapes)
 
 
 def fitted(

@@ -60,7 +60,7 @@ def fitted_sampler(energy: Energy, chart: Chart, peaks: Peaks) -> Sampler:
     best = Sampler(chart, proposal.guarded(_GUARD).turned())
     record, rule = best.weighed(energy, random)
     # A few Gaussians cannot follow many coordinates that are each far from Gaussian.
-    standard = Proposal.normal(np.ones(1), np.zeros((1, dim)), np.eye(dim)[None])
+    standard = Proposal.standard(dim)
     for _ in range(4 if record < _POOR_FIT and not _has_remote_well(peaks) else 0):
         warped = chart.gaussianising(rule)
         proposal = fitted(charted(energy, warped), standard, random, _FOCUS_ROUNDS)

@@ -20,7 +20,7 @@ from .descent import Energy, Peaks
 from .ends import not_normalisable
 from .estimate import Estimate
 from .frame import Frame, Rule, inside, whitening_frame
-from .peaks import find_peaks
+from .peaks import MAX_PEAKS, find_peaks
 from .proposal import laplace
 from .region import Integral, Integrand, Region, Terms
 from .sampler import Sampler, fitted_sampler, replicates
@@ -39,21 +39,35 @@ _ROUGH = {1e5: 1e-2, 3e5: 0.1}
 _BULK = 12.0
 """The bulk is where the density is above exp(-this) of its level at a typical point."""
 _RULE_REPLICATES = 8
+_BARRIER = 3.0
+_TOO_MANY_WELLS = (
+    f"the density has more than {MAX_PEAKS} separate wells; if its coordinates are independent, "
+    "build it with ts.product"
+)
 
 
-def locate_in_space(potential: Function, support: Array) -> "Space":
-    """Find where exp(-potential) has its mass."""
+def locate_in_space(potential: Function, support: Array, hints: Sequence[Array] = ()) -> "Space":
+    """Find where exp(-potential) has its mass. There may be wells near the points `hints`."""
     chart = Chart(support)
     with np.errstate(all="ignore"):
-        charted = find_peaks(potential, chart)
-        points, log_slopes = chart.points(charted.points)
-        shapes = np.exp(log_slopes)[:, :, None] * charted.shapes
-        peaks = Peaks(points, shapes, charted.heights + log_slopes.sum(axis=1))
+        charted = find_peaks(potential, chart, hints)
+        peaks = chart.placed(charted)
         if len(support) <= MAX_MESHED_DIM:
             return _meshed(potential, support, peaks)
         space = Sampled(potential.values, peaks, fitted_sampler(potential.values, chart, charted))
-        space.log_normaliser = _log_mass(space.integrate(_density(potential.values)))
+        mass = _log_mass(space.integrate(_density(potential.values)))
+        # With too many wells to list, each fresh look finds more.
+        doubt = _TOO_MANY_WELLS if len(peaks.points) >= MAX_PEAKS and _are_apart(space) else None
+        space.log_normaliser = mass + Estimate(0.0, doubt=doubt) if doubt else mass
         return space
+
+
+def _are_apart(space: "Sampled") -> bool:
+    """Whether points drawn for one well would miss the others, for the barriers between them."""
+    points, heights = space.peaks.points, space.peaks.heights
+    nearest = np.argsort(space.peaks.distances(points), axis=1)[:, 1]
+    barriers = space.energy((points + points[nearest]) / 2) - np.maximum(heights, heights[nearest])
+    return bool(np.median(barriers) > _BARRIER)
 
 
 def gaussian_region(mean: Array, cholesky: Array) -> "Space":
@@ -208,9 +222,14 @@ def _density(energy: Energy) -> Integrand:
     return lambda points: Terms(-energy(points))
 
 
-def _core(frame: Frame) -> Boxes:
+def staggered(edges: Array) -> Array:
+    """Other edges, if this is a confirmation."""
     stretch, shift = _OTHER_NODES if is_independent() else (1.0, 0.0)
-    core, edges = _CORE_EDGES[len(frame.limits)] * stretch + shift, []
+    return edges * stretch + shift
+
+
+def _core(frame: Frame) -> Boxes:
+    core, edges = staggered(_CORE_EDGES[len(frame.limits)]), []
     for low, high in frame.limits:
         within = core[(core > low + 0.5) & (core < high - 0.5)]
         walls = [wall for wall in (low, high) if abs(wall) < core[-1] + 2]

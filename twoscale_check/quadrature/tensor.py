@@ -1,4 +1,4 @@
-"""The region of a product of two or three densities on the line, which needs no search."""
+"""The region of a product of densities on the line, which follows from theirs."""
 
 import itertools
 from collections.abc import Sequence
@@ -7,15 +7,18 @@ import numpy as np
 from scipy.ndimage import maximum_filter
 
 from ..arguments import Array
-from ..evaluation import is_independent
+from ..functions.base import Function
 from .boxes import tiled
+from .chart import Chart
 from .cubature import Cubature
 from .descent import Energy, Peaks
-from .estimate import Estimate
 from .frame import Frame
 from .line import Line
+from .peaks import find_peaks
+from .proposal import Proposal
 from .region import Integral, Integrand, Region, Terms
-from .space import Meshed, Space
+from .sampler import Sampler
+from .space import Meshed, Sampled, Space, staggered
 
 _EDGES = {2: np.array([-8.0, -3.0, 0.0, 3.0, 8.0]), 3: np.array([-7.0, -2.0, 2.0, 7.0])}
 MAX_MARKS = 8
@@ -58,23 +61,32 @@ class _Tensor(Meshed):
         return super().nodes()
 
 
-def tensor_region(energy: Energy, lines: Sequence[Line], log_normaliser: Estimate) -> Meshed:
+def sampled_product(potential: Function, support: Array, scores: Array, quantiles: Array) -> Space:
+    """Normal points, carried along each axis to the `quantiles` (n, dim) at the `scores`."""
+    chart, warps = Chart(support), []
+    with np.errstate(all="ignore"):
+        peaks = chart.placed(find_peaks(potential, chart))
+        for images in chart.coordinates(quantiles).T:
+            kept = np.isfinite(images) & (np.diff(images, prepend=-np.inf) > 0)
+            warps.append(np.array([scores[kept], images[kept]]))
+    standard = Proposal.standard(len(support)).guarded(1 / 32)
+    return Sampled(potential.values, peaks, Sampler(Chart(support, tuple(warps)), standard))
+
+
+def meshed_product(energy: Energy, support: Array, lines: Sequence[Line]) -> Space:
     centre, scale = np.array([(line.centre, line.scale) for line in lines]).T
-    support = np.array([(line.low, line.high) for line in lines])
     frame = Frame(centre, np.diag(scale), (support - centre[:, None]) / scale[:, None])
     points = np.array(list(itertools.product(*(line.modes for line in lines))))
     peaks = Peaks(points, np.tile(frame.axes, (len(points), 1, 1)), energy(points))
     edges = [
         _edges(line, len(lines), *limits) for line, limits in zip(lines, frame.limits, strict=True)
     ]
-    region = _Tensor(energy, support, peaks, frame, tiled(edges))
-    region.log_normaliser = log_normaliser
-    return region
+    return _Tensor(energy, support, peaks, frame, tiled(edges))
 
 
 def _edges(line: Line, dim: int, low: float, high: float) -> Array:
     """In scales from the centre: a core, the near ends of the support, wells and kinks."""
-    core = _EDGES[dim] * 1.0713 + 0.1379 if is_independent() else _EDGES[dim]
+    core = staggered(_EDGES[dim])
     marks = line.marks[np.argsort(np.interp(line.marks, line.x, line.depth))[:MAX_MARKS]]
     features = (
         np.append(marks, line.modes if line.modes.size > 1 else []) - line.centre
