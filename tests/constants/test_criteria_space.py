@@ -36,6 +36,26 @@ def test_ula_in_100_dimensions_has_its_worst_point_found():
     assert verdict(kernel, "exc", 1.2) == "survived"
 
 
+@pytest.mark.parametrize("dim", [5, 60])
+def test_a_step_that_overshoots_only_near_a_remote_mode(dim):
+    """The Hessian of log(1 + t²) is at most 2, at t = 0; everywhere else Exc is about 1."""
+    random = numpy.random.default_rng(dim)
+    mode, features = 3 * random.standard_normal(dim), random.standard_normal((5 * dim, dim))
+    step = 1.3 / numpy.linalg.norm(features, 2) ** 2
+    kernel = ts.ula(lambda w: np.sum(np.log1p(np.dot(features, w - mode) ** 2)), step, dim=dim)
+    assert_meets(kernel, "exc", 1.6, 1e-7)
+
+
+def test_a_ridge_that_leaves_no_trace_at_home():
+    turn, stiffness = rotation(100), numpy.linspace(1, 5, 100)
+
+    def potential(x):
+        z = np.dot(turn, x)
+        return np.sum(stiffness * z**2) / 2 + 0.1 * np.exp(-8 * (z[0] - 2) ** 2)
+
+    assert_meets(ts.ula(potential, 0.1, dim=100), "exc", 1 - 0.1 * (1 - 1.6), 1e-7)
+
+
 def test_growth_in_many_dimensions():
     assert_meets(ts.ula(lambda x: np.sum(x**4), 0.1, dim=30), "exc", INF, 0)
 
@@ -117,6 +137,34 @@ def test_kinetic_langevin_contracts_only_in_a_twisted_norm():
         assert_meets(kernel, kind, speed, 1e-7, METRIC)
     with pytest.raises(ts.DefinitionError, match="density"):
         ts.var_constant(kernel)
+
+
+@pytest.mark.parametrize("dim", [2, 6])
+def test_a_law_that_moves_across_the_directions_of_its_noise(dim):
+    """Far out the force is constant, and the law lies in a plane that y moves sideways."""
+
+    def step(y, z):
+        position = y[: dim // 2] + 0.1 * (y[dim // 2 :] + z)
+        return np.concatenate([position, 0.5 * y[dim // 2 :] + z - 0.05 * np.tanh(position)])
+
+    truth = max(numpy.linalg.norm([[1, 0.1], [-k, 0.5 - k / 10]], 2) for k in (0, 0.05))
+    assert_meets(ts.Kernel.from_step(step, dim=dim, noise_dim=dim // 2), "exc", truth, 1e-6)
+
+
+def test_a_supremum_on_a_plateau_that_starts_late():
+    """A wall only slows the step, and rare noise still reaches it from several deviations off."""
+    kernel = ts.Kernel.from_step(lambda y, z: np.abs(0.9 * y + 0.4 * z), y_range=(0, INF))
+    assert_meets(kernel, "exc", 0.9, 1e-6)
+    assert_meets(kernel, "poincare", 0.16, 1e-6)
+
+
+def test_an_exact_claim_survives_at_the_edge_of_y_range():
+    kernel = ts.Kernel(
+        lambda x, y: (x[0] - y[0]) ** 2 / (2 * np.exp(2 * y[1])),
+        y_dim=2,
+        y_range=[(-INF, INF), (-1, 0.5)],
+    )
+    assert verdict(kernel, "poincare", math.e) == "survived"
 
 
 def test_a_step_that_is_not_affine_in_its_noise():

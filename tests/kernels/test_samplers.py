@@ -119,7 +119,13 @@ def with_branch(y, z):
     return x if ndtr(z[1]) < math.exp(min(soft_well(y) - soft_well(x), 0)) else y
 
 
-@pytest.mark.parametrize("step", [with_branch, lambda y, z: np.sign(z[1] - y) + z[0]])
+def with_remote_wall(y, z):
+    return np.where(np.abs(y + 0.1 * z[0]) < 50, y + 0.1 * z[0], y)
+
+
+@pytest.mark.parametrize(
+    "step", [with_branch, with_remote_wall, lambda y, z: np.sign(z[1] - y) + z[0]]
+)
 def test_a_branch_that_depends_on_y_points_to_metropolis(step):
     result = check(from_step(step, noise_dim=2), exc=1.0)
     assert (result.verdict, "ts.metropolis" in result.reason) == ("error", True)

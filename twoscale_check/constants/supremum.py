@@ -24,9 +24,8 @@ from .response.averaged import few_draws
 from .response.base import top_singular
 from .response.choice import Study, study_of
 from .response.recognise import Recognised
-from .response.shapes import once_per_shape, refuse_blurred
+from .response.shapes import once_per_shape, refuse_blurred, resolved_rule
 from .response.step import require_density
-from .ritz import fixed_rule
 from .scan.search import guided, sweep
 from .scan.table import SCANT, SPARSE, Objective, Rows, Sweep, joined, pointwise, shown
 from .scan.terrain import Terrain
@@ -36,6 +35,8 @@ TIE = 1e-11
 COMFORT = 1.5
 """Against an infinite constant, a witness is sought that beats the claim by this factor."""
 ATTEMPTS = 4
+SLIGHT = 1e-7
+"""An extrapolation by less than this share may be wholly spurious; a larger one, half."""
 CAUTION = 4.0
 """The largest of many noisy values errs by more than most, so errors count several times."""
 
@@ -65,7 +66,8 @@ def supremum(found: Sweep, terrain: Terrain, solve: Callable[[Array], Constant])
     beyond = max(found.limit - value, 0.0)
     if local.upper == math.inf:
         value, error = local.value, local.error  # A fresh evaluation is not biased by selection.
-    value, error = max(value, local.value) + beyond, max(error, local.error) + beyond / 2
+    overshoot = beyond if beyond < SLIGHT * value else beyond / 2
+    value, error = max(value, local.value) + beyond, max(error, local.error) + overshoot
     upper = max(local.upper, value + error) * (1 + 10 * objective.tolerance)
     fields = shared | {
         "value": value,
@@ -227,13 +229,13 @@ def _widest(study: Study) -> Sweep:
     def variance(y: Array) -> Estimate:
         if isinstance(kernel, StepKernel):
             points = kernel.step.values(y[None], few_draws(kernel.noise_dim, 128))
-            mean, cov = Rule(points, np.full(len(points), 1 / len(points))).moments()
+            rule, rounding = Rule(points, np.full(len(points), 1 / len(points))), 0.0
         else:
-            mean, cov = fixed_rule(kernel.at(y)).moments()
+            rule, rounding = resolved_rule(kernel.at(y))
+        mean, cov = rule.moments()
         size = float(top_singular(cov)[0])
-        return Estimate(
-            size, size * (1e-6 + refuse_blurred(np.abs(mean).max(), math.sqrt(size), 0.0))
-        )
+        rounding += refuse_blurred(np.abs(mean).max(), math.sqrt(size), 0.0)
+        return Estimate(size, size * (1e-6 + rounding))
 
     quick = isinstance(kernel, StepKernel) or (kernel.dim == 2 and kernel.potential.batched)
     return sweep(pointwise(variance, SPARSE if quick else SCANT, 1e-6), study.terrain)

@@ -164,5 +164,5 @@ class Mixture(Blend):
         )
 
     def __repr__(self) -> str:
-        start = "..." if isinstance(self.mixing, Mixture) else repr(self.mixing)
+        start = "..." if isinstance(self.mixing, Mixture) or self.dim > 2 else repr(self.mixing)
         return f"{self.kernel!r}.mixture({start})"

@@ -47,8 +47,7 @@ class StepKernel(Kernel):
     @cached_property
     def step(self) -> Function:
         """The code, once it is known to have no branch that would spoil its derivative."""
-        with np.errstate(all="ignore"):
-            self._reject_branches()
+        self.reject_branches(self.typical_points(32 if self._code.batched else 8))
         return self._code
 
     def as_gaussian(self) -> GaussianKernel | None:
@@ -81,10 +80,11 @@ class StepKernel(Kernel):
         inward = np.minimum(np.abs(y), (high - low) * random.uniform(size=y.shape))
         return np.asarray(np.select([y <= low, y >= high], [low + inward, high - inward], y))
 
-    def _reject_branches(self) -> None:
-        places, draws = (32, 32) if self._code.batched else (8, 12)
-        y = self.typical_points(places)
-        z = np.random.default_rng(0).standard_normal((places, draws, self.noise_dim))
+    @np.errstate(all="ignore")
+    def reject_branches(self, y: Array) -> None:
+        """Raise an error if an accept/reject branch shows at one of these points."""
+        draws = 32 if self._code.batched else 12
+        z = np.random.default_rng(0).standard_normal((len(y), draws, self.noise_dim))
         z *= np.resize(NOISE_SCALES, (draws, 1))
         x = self._at(y, z)
         stays = x == y[:, None]

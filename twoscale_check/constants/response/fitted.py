@@ -91,17 +91,20 @@ class Fitted(Response):
             tilt = best_tilt(sample.score, sample.rule.weights, STRONGEST_TILT[self.is_meshed])
             ratio, _, direction = mgf_reading(tilt, 0.0, self.tails(y))
             return self.found(ratio, tilt, direction)
-        if kind == "speed" or not np.ptp(self.sample(y).rule.points, axis=0).any():
+        if kind == "speed":
             return self.found(*self.rough_sample(y).fastest())
         if kind == "exc_l1":
             return self.found(
                 *self.rough_sample(y).steepest([self._fits("exc", y.tobytes()).witness])
             )
+        straight = self.found(*self.sample(y).straightest())
+        if straight.reading.size.value >= self.sample(y).ceiling * (1 - MESH_ERROR):
+            return straight
         matrix, coarse, witness = self.dual(y)
         squares, directions = np.linalg.eigh(matrix)
         norm, direction = math.sqrt(max(squares[-1], 0.0)), directions[:, -1]
-        if not norm > 0:
-            return self.found(*self.rough_sample(y).fastest())
+        if straight.reading.size.value >= norm * (1 - MESH_ERROR):
+            return straight
         unconverged = max(norm - math.sqrt(max(direction @ coarse @ direction, 0.0)), 0.0)
         return self.found(norm, witness(direction), direction, unconverged)
 

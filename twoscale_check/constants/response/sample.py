@@ -69,6 +69,16 @@ class Sample(ABC):
     @abstractmethod
     def moments(self) -> Moments: ...
 
+    @property
+    def ceiling(self) -> float:
+        """A bound on Exc and the speed from above."""
+        return math.inf
+
+    def straightest(self) -> tuple[float, Function, Array]:
+        """The largest |∇_y E f| among linear functions of unit slope."""
+        f = linear(self.ridges[0], self.moments.mean)
+        return _best([(f, self.load(f))])
+
     def steepest(self, others: list[Function]) -> tuple[float, Function, Array]:
         """The largest |∇_y E f| / E|∇f| among smoothed half-spaces and the `others`."""
         options = []
@@ -191,6 +201,6 @@ class Moved(Sample):
 
     @property
     def ceiling(self) -> float:
-        """The L² norm of the velocity, which bounds Exc and the speed from above."""
+        """The L² norm of the velocity."""
         rows = np.sqrt(self.rule.weights)[:, None, None] * (self.norms.x_root @ self.velocity)
         return float(top_singular(rows.reshape(-1, rows.shape[-1]))[0])

@@ -1,5 +1,6 @@
-"""Laws on the line that differ only by a shift and a scale need only one solve."""
+"""Sparing work on laws that floats cannot resolve, and on those whose shape was seen before."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -7,9 +8,14 @@ import numpy as np
 from ...arguments import EPSILON, Array
 from ...errors import Inconclusive
 from ...kernels.kernel import Kernel
+from ...measures.measure import Measure
+from ...quadrature.chart import Chart
 from ...quadrature.estimate import Estimate
+from ...quadrature.frame import Rule
 from ...quadrature.line import Line
+from ...quadrature.peaks import find_peaks
 from ..evidence import line_of
+from ..ritz import fixed_rule
 
 SAME = 1e-9
 """Log densities that agree this well, far tails included, have the same shape."""
@@ -24,6 +30,19 @@ def refuse_blurred(centre: float, scale: float, level: float) -> float:
     if not rounding < BLURRED * scale:
         raise Inconclusive("floats cannot resolve the law")
     return rounding / scale
+
+
+def resolved_rule(law: Measure) -> tuple[Rule, float]:
+    """In several dimensions: a rule for the law, and the relative error that floats leave in it."""
+    if type(law) is Measure and law.potential.batched:
+        # The modes come cheaply, while a mesh would spend its whole budget on rounding noise.
+        with np.errstate(all="ignore"):
+            heights = find_peaks(law.potential, Chart(law.support)).heights
+        refuse_blurred(0.0, 1.0, heights[0])
+    rule = fixed_rule(law)
+    mean, cov = rule.moments()
+    narrowest = math.sqrt(abs(np.linalg.eigvalsh(cov)[0]))
+    return rule, refuse_blurred(np.abs(mean).max(), narrowest, law.log_normaliser.value)
 
 
 def rounding_of(line: Line) -> float:

@@ -17,7 +17,7 @@ from ...quadrature.frame import Rule
 from ...quadrature.region import Terms
 from ...quadrature.space import MAX_MESHED_DIM
 from ..constant import Sides
-from ..ritz import Dual, dual_norm, fixed_rule
+from ..ritz import Dual, dual_norm
 from ..scan.search import sweep
 from ..scan.space import ascend
 from ..scan.table import SCANT, SPARSE, Sweep, Table, pointwise
@@ -25,7 +25,7 @@ from .base import unit_vectors
 from .fitted import Fit, Fitted
 from .probes import linear
 from .sample import Scored, thinned
-from .shapes import refuse_blurred
+from .shapes import resolved_rule
 from .sides import Score, slope_at
 from .support import refuse_lost_points
 
@@ -73,12 +73,7 @@ class SpaceResponse(Fitted):
                 f"beyond {MAX_DENSITY_DIM} dimensions this constant needs Gaussian noise whose "
                 "covariance does not depend on y"
             )
-        law = self.kernel.at(y)
-        rule = fixed_rule(law).heaviest(LIGHTEST)
-        mean, cov = rule.moments()
-        refuse_blurred(
-            np.abs(mean).max(), math.sqrt(abs(np.linalg.eigvalsh(cov)[0])), law.log_normaliser.value
-        )
+        rule = resolved_rule(self.kernel.at(y))[0].heaviest(LIGHTEST)
         if not isinstance(self.kernel.potential, Computed):
             few = rule.points[:: 1 + len(rule.points) // 500]
             refuse_lost_points(self.kernel, few, y, self.terrain)

@@ -14,15 +14,15 @@ from ...kernels.gaussian import GaussianKernel
 from ...kernels.kernel import Kernel
 from ...kernels.step import StepKernel
 from ...kernels.step_density import inverted
-from ...measures.functionals import stacked
 from ...measures.gaussian import Gaussian
 from ...quadrature.estimate import Estimate
 from ...quadrature.frame import Rule
-from ...quadrature.region import Integrand, Terms
+from ...quadrature.region import Terms
 from ...quadrature.space import MAX_MESHED_DIM
 from ..constant import Sides
 from ..ritz import Dual, cloud_dual, normal_rule
 from ..scan.search import sweep
+from ..scan.space import MAX_POLISHED_DIM
 from ..scan.table import SCANT, SPARSE, Sweep, pointwise
 from .averaged import DRAWS, AveragedStep, few_draws
 from .base import unit_vectors
@@ -33,6 +33,11 @@ from .sides import Score, steepness
 from .translation import Translation
 
 RANDOM_POINTS, SCORED_POINTS = 8192, 2048
+AVERAGED_ENTRIES = 4096
+ALMOST = 1 - 2.0**-20
+"""An integrand seen only as zero has no scale, and quadrature would give it a wide error."""
+THINNEST = 1e-4
+"""A law is thickened to this share of its width in the directions that the noise misses."""
 NOISE_STEP = 2.0**-20
 """For differences in the noise, whose scale is always one."""
 
@@ -91,28 +96,37 @@ class StepResponse(Fitted):
     def sample(self, y: Array) -> Moved:
         return self._samples(y.tobytes())
 
-    @cached_property
-    def _average(self) -> Translation:
+    def _averaged(self, count: int) -> Translation:
         kernel = self.kernel
-        count = DRAWS if kernel.dim <= MAX_DENSITY_DIM else 2
         mean = AveragedStep(kernel.step, few_draws(kernel.noise_dim, count))
         twin = GaussianKernel(mean, 1.0, kernel.dim, y_range=kernel.y_range)
         return Translation(twin, self.norms, self.terrain)
 
     @cached_property
+    def _average(self) -> Translation:
+        """The mean of the step, on as many draws as an ascent can afford."""
+        pairs = AVERAGED_ENTRIES // self.kernel.dim // 2 if self.kernel.step.batched else 0
+        return self._averaged(2 * max(pairs, 1))
+
+    @cached_property
     def _guides(self) -> list[Sweep]:
         """The mean velocity, which is what linear functions see, and the mean square one."""
-        average = self._average.objective("exc")
-        average = replace(average, budget=min(average.budget, 2 * SPARSE), tolerance=1e-7)
-        if self.kernel.dim > MAX_DENSITY_DIM:
-            return [sweep(average, self.terrain)]
+        is_large = self.kernel.dim > MAX_DENSITY_DIM
+        rough = self._averaged(2 if is_large else DRAWS).objective("exc")
+        rough = replace(rough, budget=min(rough.budget, 2 * SPARSE), tolerance=1e-7)
+        guides = [sweep(rough, self.terrain)]
+        if self.kernel.dim > MAX_POLISHED_DIM and self.kernel.step.batched:
+            best = guides[0].rows.points[guides[0].rows.scores.argmax()]
+            guides.append(guides[0]._replace(rows=self._average.peak_near("exc", best)))
+        if is_large:
+            return guides
         draws = Rule(few_draws(self.kernel.noise_dim), np.full(DRAWS, 1 / DRAWS))
 
         def ceiling(y: Array) -> Estimate:
             size = self._moved(draws, y).ceiling
             return Estimate(size, (1e-9 + EPSILON * np.abs(y).max() / self.terrain.unit) * size)
 
-        return [sweep(guide, self.terrain) for guide in (average, pointwise(ceiling, SPARSE, 1e-7))]
+        return [*guides, sweep(pointwise(ceiling, SPARSE, 1e-7), self.terrain)]
 
     def guides(self, kind: str) -> list[Sweep]:
         return [self._fisher_guide] if kind in ("var", "mgf") else self._guides
@@ -159,23 +173,38 @@ class StepResponse(Fitted):
 
     def dual(self, y: Array) -> Dual:
         sample = self.sample(y)
-        return cloud_dual(*sample.rule, sample.velocity, self.norms.metric)
+        points, weights = sample.rule
+        root = self.norms.x_root
+        variances, axes = np.linalg.eigh(root @ sample.moments.cov @ root.T)
+        # Ritz leaves out directions with no spread, but a gradient along them still sees motion.
+        flat = self.norms.x_basis @ axes[:, variances < THINNEST**2 * variances[-1]]
+        fuzz = np.random.default_rng(0).standard_normal((len(points), flat.shape[1])) @ flat.T
+        points = points + THINNEST * np.sqrt(variances[-1]) * fuzz
+        return cloud_dual(points, weights, sample.velocity, self.norms.metric)
 
-    def _expect(self, terms: Integrand) -> list[Estimate]:
+    def _expect(self, integrand: Callable[[Array], Derivative]) -> Estimate:
+        """Less a typical value, so that the error shrinks with the integrand's variation."""
+
+        def terms(z: Array) -> Terms:
+            value, error = integrand(z)
+            return Terms(0.0, value - level, error + 8 * EPSILON * abs(level))
+
         with np.errstate(all="ignore"):
-            return [integral.estimate() for integral in self._noise.integrate(terms)]
+            level = ALMOST * float(np.median(integrand(few_draws(self.kernel.noise_dim)).value))
+            return self._noise.integrate(terms)[0].estimate() + level
 
     def exchange(self, y: Array, u: Array, f: Function, power: int) -> Sides:
         step = self.kernel.step
 
-        def terms(z: Array) -> Terms:
-            x, (velocity, error) = step.values(y[None], z), step.along((y[None], z), u[None])
-            slope = f.gradient(x).value
-            rate = Terms(0.0, (slope * velocity).sum(axis=1), (np.abs(slope) * error).sum(axis=1))
-            return stacked(rate, steepness(f, x, self.norms, power))
+        def rate(z: Array) -> Derivative:
+            slope = f.gradient(step.values(y[None], z)).value
+            return step.along((y[None], z), u[None]).contracted(slope, (1,))
 
-        rate, energy = self._expect(terms)
-        return Sides(abs(rate), energy ** (1 / power))
+        def energy(z: Array) -> Derivative:
+            log_weight, size, noise = steepness(f, step.values(y[None], z), self.norms, power)
+            return Derivative(np.exp(log_weight) * size, np.exp(log_weight) * noise)
+
+        return Sides(abs(self._expect(rate)), self._expect(energy) ** (1 / power))
 
     def distance(self, first: Array, second: Array) -> Estimate:
         """The change in the mean of one 1-Lipschitz function, on common noise."""
@@ -188,11 +217,11 @@ class StepResponse(Fitted):
             theta = unit_vectors(self.norms.x_root @ (weights @ (after - before)))
             f = linear(theta @ self.norms.x_root, weights @ before)
 
-        def terms(z: Array) -> Terms:
+        def change(z: Array) -> Derivative:
             ends = [step.values(y[None], z) for y in (first, second)]
             rounding = (
                 8 * EPSILON * np.linalg.norm(np.abs(ends[0]) @ np.abs(self.norms.x_root.T), axis=1)
             )
-            return Terms(0.0, f.values(ends[1]) - f.values(ends[0]), rounding)
+            return Derivative(f.values(ends[1]) - f.values(ends[0]), rounding)
 
-        return abs(self._expect(terms)[0])
+        return abs(self._expect(change))

@@ -84,13 +84,13 @@ def _step_terrain(kernel: StepKernel, home: Array) -> Terrain:
     def signature(y: Array) -> Array:
         return np.hstack([condensed(step.values(y, z)) for z in draws])
 
-    return _terrain(
-        kernel,
-        home,
-        _noise_spread(kernel, home),
-        signature,
-        [as_function(lambda y: step(y, draws[0, 0]), kernel.dim, shape=step.shape)],
-    )
+    source = as_function(lambda y: step(y, draws[0, 0]), kernel.dim, shape=step.shape)
+    terrain = _terrain(kernel, home, _noise_spread(kernel, home), signature, [source])
+    # A branch may be taken only where the chain lives, or only beside a wall far from there.
+    (path,) = terrain.paths
+    jumps = [site.cells[-1].mean() for site in path.features if len(site.cells)]
+    kernel.reject_branches(np.vstack([terrain.centres, path.at(np.array(jumps))]))
+    return terrain
 
 
 def _terrain(

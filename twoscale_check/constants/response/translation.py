@@ -6,6 +6,7 @@ are |cov^(-1/2) J|.
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -19,15 +20,14 @@ from ...kernels.gaussian import GaussianKernel
 from ...quadrature.estimate import Estimate
 from ..constant import Sides
 from ..scan.search import sweep
-from ..scan.table import DENSE, SPARSE, Fatal, Objective, Sweep
-from ..scan.terrain import REACH
+from ..scan.table import DENSE, SPARSE, Fatal, Objective, Rows, Sweep
 from .base import Reading, Response, Trial, top_singular, unit_vectors
+from .jacobian import Jacobian
 from .probes import linear
 from .recognise import Recognised
 
 DENSE_JACOBIAN = 24
 """Up to this dimension a screen forms whole Jacobians; beyond it, only their products."""
-LANCZOS_STEPS = 20
 ZOOMS = (2.0**-8, 2.0**-16)
 CHUNK = 2**20
 _ACCIDENTS = ("overflow", "underflow", "divi", "Overflow")
@@ -39,9 +39,9 @@ class Translation(Response):
     """Whether a size can be had from products with the mean's Jacobian alone."""
 
     @cached_property
-    def _hints(self) -> dict[bytes, Array]:
-        """The best directions that ascents found, which a short Lanczos run would miss."""
-        return {}
+    def _jacobians(self) -> dict[str, Jacobian]:
+        mean, basis = self.kernel.mean, self.norms.y_basis
+        return {k: Jacobian(mean, self._root(k), basis, self.terrain) for k in ("exc", "var")}
 
     def equivalent(self, kind: str) -> str:
         return "var" if kind in ("var", "mgf") else "exc"
@@ -57,14 +57,18 @@ class Translation(Response):
 
     def objective(self, kind: str) -> Objective:
         size = self.kernel.y_dim
-        climbs = size > 1 and self.products_suffice
-        climb = partial(self._climb, self._root(kind)) if climbs else None
         budget = SPARSE
         if self.terrain.batched and size <= DENSE_JACOBIAN:
             budget = DENSE if size <= 3 else 4 * SPARSE
-        # Raising the stretch of one generic direction lifts every singular value at once.
-        seeds = (climb(self.terrain.centres[0], turning=False),) if climb else ()
-        return Objective(partial(self._screen, kind), budget, 1e-13, climb, seeds)
+        objective = Objective(partial(self._screen, kind), budget, 1e-13)
+        if size == 1 or not self.products_suffice:
+            return objective
+        jacobian = self._jacobians[self.equivalent(kind)]
+        return replace(objective, climb=jacobian.climb, seeds=jacobian.seeds())
+
+    def peak_near(self, kind: str, start: Array) -> Rows:
+        y = self._jacobians[self.equivalent(kind)].climb(start)[None]
+        return Rows(y, *self._screen(kind, y))
 
     def _screen(self, kind: str, points: Array) -> tuple[Array, Array]:
         size = max(self.kernel.dim, self.kernel.y_dim)
@@ -90,76 +94,13 @@ class Translation(Response):
                 directions = directions @ self.norms.y_basis.T
                 moves = (jacobians @ directions[..., None])[..., 0]
             else:
-                directions = self._lanczos(root, y) @ self.norms.y_basis.T
+                directions = self._jacobians[self.equivalent(kind)].lanczos(y)
+                directions = directions @ self.norms.y_basis.T
                 moves = mean.along((y,), directions).value
             again, slack = checked_by_differences(mean, y, directions, moves)
             errors = lengths((again - moves) @ root.T) + lengths(slack @ np.abs(root.T))
             sizes = np.where(np.isfinite(errors), lengths(moves @ root.T), math.nan)
         return sizes, errors + 8 * EPSILON * sizes, directions
-
-    def _push(self, root: Array, y: Array, u: Array) -> Array:
-        return np.asarray(self.kernel.mean.along((y,), u @ self.norms.y_basis.T).value @ root.T)
-
-    def _pull(self, root: Array, y: Array, v: Array) -> Array:
-        return self.kernel.mean.pullback((y,), v @ root).value
-
-    def _lanczos(self, root: Array, y: Array) -> Array:
-        """For each y, the most stretched direction within a Krylov space."""
-        start = np.random.default_rng(0).standard_normal(y.shape[1:])
-        # Where automatic derivatives overflow, pullbacks take dim differences each. Skip those y.
-        probed = np.vstack([self.terrain.centres[:1], y])
-        value, error = self.kernel.mean.along((probed,), start[None])
-        differenced = (~(error + 0 * value == 0)).any(axis=1)
-        y = np.where((differenced[1:] & ~differenced[0])[:, None], math.nan, y)
-        starts = np.array([self._hints.get(point.tobytes(), start) for point in y])
-        basis, images = unit_vectors(starts)[:, None] + 0 * y[:, None], []
-        for _ in range(min(LANCZOS_STEPS, y.shape[1] - 1)):
-            images.append(self._push(root, y, basis[:, -1]))
-            new = self._pull(root, y, unit_vectors(images[-1])) @ self.norms.y_basis
-            for _ in range(3):  # Once the space is invariant, rounding supplies the new direction.
-                new = unit_vectors(new)
-                new -= ((new[:, None] @ basis.mT) @ basis)[:, 0]
-            basis = np.concatenate([basis, unit_vectors(new)[:, None]], axis=1)
-        images.append(self._push(root, y, basis[:, -1]))
-        weights = top_singular(np.stack(images, axis=-1))[1]
-        return np.asarray(unit_vectors((weights[:, None] @ basis)[:, 0]) + 0 * y)
-
-    def _climb(self, root: Array, start: Array, turning: bool = True) -> Array:
-        """Maximise log |J(y) u| over y and, if `turning`, the unit vector u."""
-        from scipy.optimize import minimize
-
-        terrain, size = self.terrain, len(start)
-        scale = terrain.scales[0] + np.linalg.norm(start - terrain.home) / (10 * math.sqrt(size))
-        step = 1e-4 * terrain.scales[0] + 1e-9 * np.abs(start).max()
-
-        def descent(state: Array) -> tuple[float, Array]:
-            check_time()
-            y, u = start + scale * state[None, :size], unit_vectors(state[None, size:])
-            image = self._push(root, y, u)
-            square, move = float((image**2).sum()), u @ self.norms.y_basis.T
-            # Second derivatives commute, so the gradient in y is a difference of pullbacks along u.
-            gap = step / np.linalg.norm(move)
-            behind, here, ahead = self._pull(
-                root, y + np.outer([-gap, 0, gap], move), image.repeat(3, 0)
-            )
-            in_u = (here @ self.norms.y_basis - square * u[0]) / np.linalg.norm(state[size:])
-            slope = np.concatenate([scale * (ahead - behind) / (2 * gap), in_u * turning]) / square
-            return (-math.log(square) / 2, -slope) if np.isfinite(slope).all() else (1e3, 0 * state)
-
-        inside = np.nextafter(terrain.box, terrain.box[:, ::-1]).clip(-REACH, REACH)
-        free = np.full((size, 2), [-math.inf, math.inf])
-        limits = np.where(np.isfinite(terrain.box), (inside - start[:, None]) / scale, free)
-        options = {"maxfun": 150, "ftol": 1e-13, "gtol": 1e-9}
-        y, state, bounds = start, np.zeros(2 * size), np.vstack([limits, free])
-        with np.errstate(all="ignore"):
-            for _ in range(1 + turning):
-                state[size:] = (
-                    self._lanczos(root, y[None])[0] if turning else np.resize([1, 1, -1], size)
-                )
-                state = minimize(descent, state, jac=True, bounds=bounds, options=options).x
-                y = np.clip(start + scale * state[:size], *inside.T)
-                self._hints[y.tobytes()] = state[size:].copy()
-        return y
 
     def _refuse_undefined(self, points: Array) -> None:
         """A mean may overflow far out, but it may not be undefined on a whole stretch of y."""

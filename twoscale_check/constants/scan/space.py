@@ -14,6 +14,7 @@ from .terrain import Terrain
 RADII = (0.1, 300.0)
 """The scatter's least and greatest spread round a centre, in the terrain's scales."""
 SWEPT_AXES = 3
+POLISH_CALLS = 18
 MAX_POLISHED_DIM = 3
 """In more dimensions a slow objective cannot be climbed without its gradient."""
 
@@ -132,7 +133,7 @@ def polish(table: Table, objective: Objective, terrain: Terrain, start: Array) -
     from scipy.optimize import minimize
 
     ascent = _Ascent(table, terrain, start)
-    options = {"maxfev": 4 * len(start) + 6, "initial_tr_radius": 0.1, "final_tr_radius": 5e-3}
+    options = {"maxfev": POLISH_CALLS, "initial_tr_radius": 0.1, "final_tr_radius": 5e-3}
     minimize(
         lambda move: ascent.depths(move[None])[0],
         0 * start,
