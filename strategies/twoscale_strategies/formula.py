@@ -1,6 +1,7 @@
 """Functions with a known gradient and known bounds, closed under sums and multiples."""
 
 import numbers
+import operator
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -17,6 +18,14 @@ from twoscale_check.functions.user import as_function
 from .notation import added, multiple, number
 from .spans import Bending, Exact, Span, above, below, eigenvalues, exactly, times, total
 
+_OPERATORS: dict[np.ufunc, Callable[..., Any]] = {
+    np.add: operator.add,
+    np.subtract: operator.sub,
+    np.multiply: operator.mul,
+    np.divide: operator.truediv,
+    np.negative: operator.neg,
+}
+
 
 class Bounds(NamedTuple):
     """What holds at every point: for the value, the gradient's norm and the Hessian."""
@@ -28,9 +37,6 @@ class Bounds(NamedTuple):
 
 class Formula(Function):
     """A function on R^dim whose constants are true bounds, and infinite where there is none."""
-
-    # Makes `np.float64(2) * f` reach `__rmul__`.
-    __array_ufunc__ = None
 
     def __init__(self, dim: int) -> None:
         self.dim = dim
@@ -132,13 +138,13 @@ class Formula(Function):
             return Sum([*terms, *other.combination.terms], offset + other.combination.offset)
         if isinstance(other, numbers.Real):
             return Sum(terms, offset + other)
-        return self._with(other, lambda a, b: a + b)
+        return self._combined(np.add, self, other)
 
     def __mul__(self, other: float) -> "Formula":
         if isinstance(other, numbers.Real):
             terms, offset = self.combination.terms, self.combination.offset
             return Sum([(other * factor, term) for factor, term in terms], other * offset)
-        return self._with(other, lambda a, b: a * b)
+        return self._combined(np.multiply, self, other)
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -147,25 +153,54 @@ class Formula(Function):
         return self * -1.0
 
     def __sub__(self, other: "Formula | float") -> "Formula":
-        return -(-self + other)
+        if not isinstance(other, Formula | numbers.Real):
+            return self._combined(np.subtract, self, other)
+        return self + -other
 
     def __rsub__(self, other: float) -> "Formula":
+        if not isinstance(other, numbers.Real):
+            return self._combined(np.subtract, other, self)
         return -self + other
 
     def __truediv__(self, other: float) -> "Formula":
         if isinstance(other, numbers.Real):
             return self * (1 / other)
-        return self._with(other, lambda a, b: a / b)
+        return self._combined(np.divide, self, other)
+
+    def __rtruediv__(self, other: float) -> Function:
+        return self._combined(np.divide, other, self)
 
     def __pow__(self, exponent: float) -> Function:
-        return as_function(lambda x: self(x) ** exponent, self.dim, role="function")
+        return self._combined(np.power, self, exponent)
 
-    def _with(self, other: Any, combine: Callable[[Any, Any], Any]) -> "Formula":
-        """Outside the annotations: any other callable gives a function with no known constants."""
-        if not callable(other):
-            raise TypeError(f"a function combines with numbers and functions, not with {other!r}")
-        combined = as_function(lambda x: combine(self(x), other(x)), self.dim, role="function")
-        return cast(Formula, combined)
+    def __abs__(self) -> Function:
+        return self._combined(np.absolute, self)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        """`np.exp(f)` is a function too, and `np.float64(2) * f` keeps its constants."""
+        if method != "__call__" or options:
+            return NotImplemented
+        operands = [
+            entry.item()
+            if isinstance(entry, np.generic | np.ndarray) and entry.size == 1
+            else entry
+            for entry in inputs
+        ]
+        if ufunc in _OPERATORS and not any(isinstance(entry, np.ndarray) for entry in operands):
+            return _OPERATORS[ufunc](*operands)
+        return self._combined(ufunc, *operands)
+
+    def _combined(self, ufunc: np.ufunc, *operands: Any) -> "Formula":
+        """Outside the annotations: the result is a function with no known constants."""
+        for operand in operands:
+            if not (callable(operand) or isinstance(operand, numbers.Real)):
+                raise TypeError(f"a function combines with numbers and functions, not {operand!r}")
+        differentiable = getattr(anp, ufunc.__name__, ufunc)
+
+        def combined(x: Any) -> Any:
+            return differentiable(*(entry(x) if callable(entry) else entry for entry in operands))
+
+        return cast(Formula, as_function(combined, self.dim, role="function"))
 
     def __str__(self) -> str:
         return self.text("x")

@@ -273,3 +273,38 @@ def test_numbers_work_under_a_plain_given(axis):
     draw()
     assert seen[0] == min(max(float(log), low), high)
     assert low <= min(seen) <= low + (high - low) / 5 <= max(seen) <= high
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_trivial_equality_does_not_lure_the_search_from_the_edge(seed):
+    """The ratio nears 1 for tiny steps, but passes it only at the edge, along the stiff axis."""
+
+    def descent_does_not_expand(step, a, b, c):
+        ts.assume(step <= 2.002)
+        x = np.array([a, b, c]) - [0.0, 0.3, 0.6]
+        return exact(np.linalg.norm(x - step * np.array([1, 0.5, 0.2]) * x)) <= np.linalg.norm(x)
+
+    steps = numbers(1e-4, 10, log=True)
+    found = run(
+        descent_does_not_expand, seed=seed, effort="default", step=steps, a=UNIT, b=UNIT, c=UNIT
+    )
+    assert found.verdict == "falsified"
+
+
+def test_noise_in_the_body_is_not_a_counterexample():
+    random = np.random.default_rng(0)
+
+    def mean_square(a):
+        return exact(np.mean(random.normal(size=100) ** 2)) <= 1
+
+    assert run(mean_square, effort="default", a=UNIT).verdict == "inconclusive"
+
+
+def test_a_worst_case_that_is_no_worse_is_the_simplest():
+    result = run(lambda a: exact(2 + 1e-13 * a) <= 1, a=UNIT)
+    assert values(result.worst) == values(result.counterexample) == {"a": 0}
+
+
+def test_joining_relations_with_an_operator_names_the_remedy():
+    result = run(lambda a: (exact(a) >= 0) & (exact(a) <= 1), a=UNIT)
+    assert (result.verdict, "tuple" in result.reason) == ("error", True)

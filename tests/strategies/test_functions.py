@@ -196,3 +196,18 @@ def test_one_strategy_of_dimensions_gives_one_dimension():
 def test_bad_arguments_raise_at_once(make):
     with pytest.raises(ValueError):
         make()
+
+
+@pytest.mark.parametrize(
+    "combine",
+    [np.exp, abs, lambda f: 1 / f, lambda f: f**2, lambda f: np.maximum(f, -0.2), lambda f: 1 - f],
+)
+def test_a_function_combines_as_its_values_do(combine):
+    f, x = tst.Ridge("tanh"), np.array([-0.7])
+    assert combine(f)(x) == pytest.approx(combine(np.tanh(-0.7)))
+
+
+def test_numpy_numbers_keep_the_constants():
+    f = tst.Ridge("tanh")
+    assert (np.float64(2) * f).lipschitz == (np.array([[2.0]]) * f).lipschitz == 2
+    assert (np.float64(2) - f).supremum == 3

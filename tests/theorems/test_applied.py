@@ -100,3 +100,8 @@ def test_a_faulty_or_huge_kernel_fails_nothing_here():
 def test_once_the_time_is_spent_the_rest_is_not_passed(monkeypatch):
     monkeypatch.setitem(applied.SECONDS, "default", -1.0)
     assert {result.verdict for result in results(autoregression()).values()} == {"inconclusive"}
+
+
+def test_no_statement_applies_to_a_metropolis_kernel():
+    mala = ts.metropolis(ts.ula(soft_well, 0.1), ts.Measure(soft_well))
+    assert {result.verdict for result in results(mala).values()} == {"not_applicable"}

@@ -87,6 +87,7 @@ def test_it_says_which_constants_were_measured():
     assert "log_sobolev" not in plan.measured
     assert "measured, not proved" in str(plan)
     assert "exc" not in ts.plan(kernel, 0.0, 0.1, 0.9, exc=0.75).measured
+    assert "exc" in ts.plan(kernel, 0.0, 0.1, 0.9, exc=ts.exc_constant(kernel)).measured
 
 
 def test_the_thinning_can_be_fixed():
@@ -102,6 +103,7 @@ def test_the_thinning_can_be_fixed():
         (dict(kernel=ts.ula(lambda x: anp.sum(anp.sqrt(1 + x**2)), 0.1)), "does not contract"),
         (dict(target=ts.gaussian(1.0, 1.0)), "bias alone"),
         (dict(start=ts.from_scipy(stats.laplace())), "no finite log-Sobolev"),
+        (dict(kernel=ts.gaussian_kernel(anp.sin, 1.0, y_range=(1, 2))), "outside the kernel's y_"),
         (dict(start=[0.0, 0.0]), "coordinate"),
         (dict(tolerance=1e-12), "more than"),
         (dict(tolerance=0.0), "tolerance"),

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NoReturn
 
 from ..errors import Inconclusive
 from .choices import choose, note_branch
@@ -93,6 +93,14 @@ class Relation:
             raise Inconclusive(self.reason)
         holds = self.status == "holds"
         return choose(holds, self.certain, holds)
+
+    def __and__(self, other: object) -> NoReturn:
+        raise TypeError(
+            "& and | cannot join relations; return a tuple of them to state each, "
+            "and write `a or b` for either"
+        )
+
+    __or__ = __and__
 
     def __repr__(self) -> str:
         return f"{self.left} {'=' if self.identity else '<='} {self.right}"

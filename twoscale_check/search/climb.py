@@ -1,7 +1,7 @@
 """Local optimisers that push one example toward a violation."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -30,6 +30,8 @@ class Climber:
     hunt: Hunt
     goal: int
     best: Trial
+    held: Collection[Address] = ()
+    """Choices that it leaves as they are."""
     stage: int = 0
     stalls: int = 0
 
@@ -67,7 +69,7 @@ class Climber:
 
 def _sweep(climber: Climber) -> None:
     """One choice at a time, in long steps, since extremes tend to lie at ends and simple values."""
-    addresses = list(climber.best.recipe)
+    addresses = [address for address in climber.best.recipe if address not in climber.held]
     climber.hunt.random.shuffle(addresses)
     for address in addresses:
         gene = climber.best.recipe.get(address)
@@ -112,7 +114,7 @@ class _Chart:
 
     def __init__(self, climber: Climber) -> None:
         self.climber, self.base = climber, climber.best
-        genes = self.base.recipe.items()
+        genes = [(a, g) for a, g in self.base.recipe.items() if a not in climber.held]
         self.axes = {a: g.axis for a, g in genes if g.continuous and g.axis}
         self.start = np.array([x.position(self.base.recipe[a].value) for a, x in self.axes.items()])
         self._trials = {self.start.tobytes(): self.base}

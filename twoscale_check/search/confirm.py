@@ -7,7 +7,6 @@ from random import Random
 from typing import Literal, NamedTuple
 
 from ..evaluation import independently
-from ..quadrature.estimate import Estimate
 from ..quadrature.relation import Relation
 from .recipes import Source, following
 from .trials import Conjecture, Trial
@@ -18,6 +17,8 @@ _SINGLY = 8
 _CHANCE = 4.0
 _SLIGHT = 1e-9
 """A refuted violation was a fluke if it was within _CHANCE errors, or _SLIGHT of its sides."""
+_REPEATS = 20
+"""Sides that vary beyond their errors, as a body's own random numbers do, are seen this often."""
 _SMALL = 1e-5
 _SHAKES = 10
 """A violation below _SMALL must keep its size at this many points next to it."""
@@ -31,15 +32,13 @@ class Finding(NamedTuple):
 def confirm(conjecture: Conjecture, trial: Trial) -> Finding:
     """Rebuild the arguments and evaluate them on other nodes, for every answer to open choices."""
     with independently():
-        again = conjecture.evaluate(trial.source)
-        findings = [
-            _compare(relation, again, index)
-            for index, relation in enumerate(trial.relations)
-            if relation.status == "violated"
-        ]
-        finding = min(findings, key=lambda f: (f.status != "confirmed", f.status == "dismissed"))
-        if finding.status != "confirmed":
-            return finding
+        for _ in range(_REPEATS):
+            again = conjecture.evaluate(trial.source)
+            finding = _second_opinion(trial, again)
+            if finding.status != "confirmed":
+                return finding
+            if not any(map(_disagreement, trial.relations, again.relations)):
+                break
         for side in _answers(again.choices.count):
             varied = conjecture.evaluate(trial.source, side)
             if not varied.violated:
@@ -47,12 +46,22 @@ def confirm(conjecture: Conjecture, trial: Trial) -> Finding:
     return Finding("dismissed") if _is_rounding(conjecture, trial) else finding
 
 
+def _second_opinion(trial: Trial, again: Trial) -> Finding:
+    """The gravest finding among the relations that were violated."""
+    findings = [
+        _compare(relation, again, index)
+        for index, relation in enumerate(trial.relations)
+        if relation.status == "violated"
+    ]
+    return min(findings, key=lambda f: (f.status != "confirmed", f.status == "dismissed"))
+
+
 def _compare(first: Relation, again: Trial, index: int) -> Finding:
     if index >= len(again.relations):
         why = again.undecided or again.error or "it did not meet the hypotheses"
         return Finding("unconfirmed", f"{first} is false, but on a second evaluation {why}")
     second = again.relations[index]
-    unexplained = _disagreement(first.left, second.left) + _disagreement(first.right, second.right)
+    unexplained = _disagreement(first, second)
     if second.status == "violated" and (not unexplained or -second.margin > 2 * unexplained):
         return Finding("confirmed")
     noise = max(_CHANCE * (first.left.error + first.right.error), _SLIGHT * _size(first))
@@ -65,9 +74,10 @@ def _compare(first: Relation, again: Trial, index: int) -> Finding:
     )
 
 
-def _disagreement(a: Estimate, b: Estimate) -> float:
+def _disagreement(first: Relation, second: Relation) -> float:
     """Two evaluations whose intervals miss each other have errors larger than they admit."""
-    return abs(a.value - b.value) if a.lower > b.upper or b.lower > a.upper else 0.0
+    pairs = (first.left, second.left), (first.right, second.right)
+    return sum(abs(a.value - b.value) for a, b in pairs if a.lower > b.upper or b.lower > a.upper)
 
 
 def _is_rounding(conjecture: Conjecture, trial: Trial) -> bool:

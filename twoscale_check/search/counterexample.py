@@ -13,12 +13,13 @@ from .recipes import Tape, drawing
 from .result import Result
 from .schedule import search
 from .shrink import clutter, shrink
-from .trials import Conjecture, Trial
-from .verdicts import ranked
+from .trials import Conjecture, Trial, closeness
+from .verdicts import nearest, ranked
 
 _SHRINKING = 200
 """Evaluations for simplifying, whatever the budget."""
 _MAX_DENIALS = 5
+_SAME_SEVERITY = 1e-9
 
 
 def improve(hunt: Hunt, found: Trial, evaluations: float) -> None:
@@ -35,7 +36,15 @@ def simplest_and_worst(hunt: Hunt, found: Trial) -> tuple[Trial, Trial]:
         return found
 
     violations = ranked(hunt.trials)
-    return first_confirmed(sorted(violations, key=clutter)), first_confirmed(violations)
+    # Of those that differ only by rounding, the plainest stands for the worst.
+    top = _severity(violations[0]) * (1 - _SAME_SEVERITY)
+    tied = sorted((trial for trial in violations if _severity(trial) >= top), key=clutter)
+    worst = first_confirmed([*tied[:1], *violations])
+    return first_confirmed(sorted(violations, key=clutter)), worst
+
+
+def _severity(trial: Trial) -> float:
+    return closeness(nearest(trial.relations))
 
 
 def with_proof(result: Result, conjecture: Conjecture, simplest: Trial, worst: Trial) -> Result:

@@ -37,6 +37,8 @@ class Hunt:
     trials: list[Trial] = field(default_factory=list)
     explored: list[Trial] = field(default_factory=list)
     """The trials that were drawn blindly, and so show what is typical."""
+    binding: set[Address] = field(default_factory=set)
+    """The numbers that the hypotheses have been seen to depend on."""
     spent: float = 0.0
     found: Trial | None = None
     """The first confirmed counterexample."""

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from itertools import chain, islice, repeat, zip_longest
 
 from ..evaluation import time_left
+from .axes import Axis
 from .climb import TIE, Climber
 from .hunt import Hunt
-from .recipes import Address, Gene, Recipe, Source, following
+from .recipes import Address, Recipe, Source, following
 from .trials import FAR, NO_RATIO, Trial
 
 Heats = Sequence[tuple[int, float]]
@@ -19,6 +20,7 @@ _HEATS = ((5, 0.06), (3, 0.08), (1, 0.16))
 """How many climbers each heat keeps, and the share of the budget that each may spend."""
 _NEAR_MISS = 0.05
 _OVERTIME = ((2, 0.12), (1, 0.16))
+_EDGE_HEATS = ((2, 0.5),)
 _EDGE_WIDTH = 1e-5
 _VARIETIES = (0.15, 0.4, 0.7, 1.0, 1.0)
 """Examples with most choices at their simplest lie near the equality cases."""
@@ -31,7 +33,7 @@ def search(hunt: Hunt, budget: float) -> None:
     with hunt.allowance(budget):
         for share in chain([_EXPLORING], repeat(_EXPLORING / 4)):
             _explore(hunt, max(share * budget, 1))
-            _probe_edges(hunt, share / 2 * budget)
+            _search_edges(hunt, share / 2 * budget)
             count, climbers = len(hunt.trials), _climbers(hunt, climbed)
             climbed.update(climber.best for climber in climbers[: _HEATS[0][0]])
             everyone += climbers
@@ -92,38 +94,48 @@ def _explore(hunt: Hunt, evaluations: float) -> None:
             hunt.attempt(Source(following(kept, {}), random, random.choice(_VARIETIES)))
 
 
-def _probe_edges(hunt: Hunt, evaluations: float) -> None:
+def _search_edges(hunt: Hunt, evaluations: float) -> None:
     """Hypotheses that are slightly too wide fail just inside their edge, so go there."""
-    admitted = [trial for trial in hunt.explored if trial.informative]
     if not any(trial.rejected for trial in hunt.explored):
         return
-    binding: set[Address] = set()
+    admitted = [trial for trial in hunt.explored if trial.informative]
+    edges = []
     with hunt.allowance(evaluations):
         for trial in hunt.random.sample(admitted, len(admitted)):
-            genes = [(a, g) for a, g in trial.recipe.items() if g.continuous]
-            # The numbers that the hypotheses were last seen to depend on come first.
-            genes.sort(key=lambda item: (item[0] not in binding, hunt.random.random()))
-            for address, gene in genes:
-                if _bisect_to_edge(hunt, trial, address, gene):
-                    binding.add(address)
-                    break
+            if edge := _at_edge(hunt, trial):
+                edges.append(edge)
+    # Free to leave the edge, a climber would be drawn off to some trivial equality case.
+    climbers = [
+        Climber(hunt, g, e, held=hunt.binding) for e in edges for g in range(len(e.relations))
+    ]
+    _race(hunt, _by_promise(climbers), _EDGE_HEATS, evaluations)
 
 
-def _bisect_to_edge(hunt: Hunt, trial: Trial, address: Address, gene: Gene) -> bool:
-    axis = gene.axis
-    assert axis is not None
+def _at_edge(hunt: Hunt, trial: Trial) -> Trial | None:
+    """The example with one number moved as far as the hypotheses allow, if they stop any."""
+    axes = {a: gene.axis for a, gene in trial.recipe.items() if gene.continuous and gene.axis}
+    for address in sorted(axes, key=lambda a: (a not in hunt.binding, hunt.random.random())):
+        if edge := _bisect_to_edge(hunt, trial, address, axes[address]):
+            hunt.binding.add(address)
+            return edge
+    return None
 
-    def is_outside(position: float) -> bool:
-        return hunt.changed(trial, {address: axis.at(position)}).rejected
 
-    inside = axis.position(gene.value)
-    outside = next(filter(is_outside, hunt.random.sample([0.0, 1.0], 2)), None)
+def _bisect_to_edge(hunt: Hunt, trial: Trial, address: Address, axis: Axis) -> Trial | None:
+    def moved(position: float) -> Trial:
+        return hunt.changed(trial, {address: axis.at(position)})
+
+    inside, edge = axis.position(trial.recipe[address].value), trial
+    outside = next((end for end in hunt.random.sample([0.0, 1.0], 2) if moved(end).rejected), None)
     if outside is None:
-        return False
+        return None
     while abs(outside - inside) > _EDGE_WIDTH:
         middle = (inside + outside) / 2
-        inside, outside = (inside, middle) if is_outside(middle) else (middle, outside)
-    return True
+        if (found := moved(middle)).rejected:
+            outside = middle
+        else:
+            inside, edge = middle, found
+    return edge
 
 
 def _climbers(hunt: Hunt, climbed: set[Trial]) -> list[Climber]:

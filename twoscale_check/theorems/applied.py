@@ -18,6 +18,7 @@ from ..errors import DefinitionError, Inconclusive
 from ..evaluation import OutOfTime, time_budget, time_left
 from ..kernels.forms import gaussian_form
 from ..kernels.kernel import Kernel
+from ..kernels.metropolis import MetropolisKernel
 from ..search.conjecture import run_conjecture
 from ..search.faults import with_fault
 from ..search.result import Check, Result
@@ -115,6 +116,8 @@ class _Application:
             raise NotApplicable("the chain leaves y_range, outside which its constants are unknown")
         if "shift" in statement.over and np.isfinite(kernel.y_range).any():
             raise NotApplicable("its coupling moves y out of y_range")
+        if isinstance(kernel, MetropolisKernel):
+            raise NotApplicable("a Metropolis kernel has no density, which the paper assumes")
         # Asking for the potential is how a kernel without a density says so.
         kernel.potential  # noqa: B018
         most = MAX_DIM if statement.id.startswith("thm-3") else max(statement.dims)
@@ -126,6 +129,8 @@ class _Application:
         if result.verdict == "falsified" and statement.constants:
             self.measured.again(statement.constants)
             result = self._search(statement)
+        if "ts.assume" in result.reason:  # That advice is for the author of a conjecture.
+            raise Inconclusive("no example could be evaluated for this kernel")
         if result.verdict != "falsified":
             return result
         cause = (
@@ -146,7 +151,7 @@ class _Application:
                 wraps(statement.body)(body),
                 strategies,
                 budget=self._budget(statement),
-                polish=False,
+                polish=0,
             )
         measured = ", ".join(f"{kind} = {value:.6g}" for kind, value in constants.items())
         details = {"measured": measured or "no constant is needed", "y": self.measured.region}

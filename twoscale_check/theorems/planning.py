@@ -93,9 +93,9 @@ def plan(
     *,
     scheme: Scheme = "parallel",
     thinning: int | None = None,
-    exc: float | None = None,
-    log_sobolev: float | None = None,
-    target_distance: float | None = None,
+    exc: Estimate | float | None = None,
+    log_sobolev: Estimate | float | None = None,
+    target_distance: Estimate | float | None = None,
 ) -> Plan:
     """The cheapest run found whose mean of a `lipschitz` function is within `tolerance`.
 
@@ -111,6 +111,8 @@ def plan(
     tolerance = checked_positive(tolerance, "tolerance")
     lipschitz = checked_positive(lipschitz, "lipschitz")
     inputs = _Inputs({"exc": exc, "log_sobolev": log_sobolev, "target_distance": target_distance})
+    if exc is None or log_sobolev is None:
+        _check_inside(kernel, start)
 
     rate = inputs.take("exc", lambda: exc_constant(kernel))
     if rate > 1 - LEAST_CONTRACTION:
@@ -124,9 +126,9 @@ def plan(
     if isinstance(start, Measure):
         alpha_0 = inputs.take("start_log_sobolev", lambda: log_sobolev_constant(start))
     if math.inf in (alpha_0, beta):
+        culprit, remedy = ("the kernel", "") if beta == math.inf else ("start", "; use a point")
         raise ValueError(
-            f"{'the kernel' if beta == math.inf else 'start'} has no finite log-Sobolev constant, "
-            "which the tail bounds need. A point or a Gaussian will always do as a start"
+            f"{culprit} has no finite log-Sobolev constant, which the tail bounds need{remedy}"
         )
     bias = 0.0
     if target is not None or target_distance is not None:
@@ -172,6 +174,17 @@ def _check_chain(kernel: Kernel, start: object, target: object) -> None:
             raise ValueError(f"{name} has dimension {measure.dim}, but the kernel {kernel.dim}")
 
 
+def _check_inside(kernel: Kernel, start: Measure | Array) -> None:
+    if np.isinf(kernel.y_range).all():
+        return
+    centre = rough_moments(start)[0] if isinstance(start, Measure) else start
+    if ((centre < kernel.y_range[:, 0]) | (centre > kernel.y_range[:, 1])).any():
+        raise ValueError(
+            "start lies outside the kernel's y_range, where its constants are not measured; "
+            "widen y_range, or pass bounds that hold everywhere as exc and log_sobolev"
+        )
+
+
 def _check_run(scheme: str, thinning: int | None, confidence: float) -> None:
     if scheme not in ("parallel", "single"):
         raise ValueError(f"scheme must be 'parallel' or 'single', not {scheme!r}")
@@ -184,22 +197,20 @@ def _check_run(scheme: str, thinning: int | None, confidence: float) -> None:
 class _Inputs:
     """The constants that enter the bounds, each rounded up, and which of them were measured."""
 
-    def __init__(self, given: Mapping[str, float | None]) -> None:
-        self._given = {
-            name: 0.0 if value == 0 else checked_positive(value, name)
-            for name, value in given.items()
-            if value is not None
-        }
+    def __init__(self, given: Mapping[str, Estimate | float | None]) -> None:
+        self._given = given
         self.values: dict[str, float] = {}
         self.measured: dict[str, str] = {}
 
     def take(self, name: str, measure: Callable[[], Estimate]) -> float:
-        self.values[name] = (
-            self._given[name] if name in self._given else self._find(name, measure())
-        )
+        given = self._given.get(name)
+        if given is None or isinstance(given, Estimate):
+            self.values[name] = self._rounded_up(name, measure() if given is None else given)
+        else:
+            self.values[name] = 0.0 if given == 0 else checked_positive(given, name)
         return self.values[name]
 
-    def _find(self, name: str, found: Estimate) -> float:
+    def _rounded_up(self, name: str, found: Estimate) -> float:
         if found.doubt:
             raise Inconclusive(f"{name} could not be measured: {found.doubt}")
         if not isinstance(found, Constant):
