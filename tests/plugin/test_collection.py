@@ -164,3 +164,11 @@ def test_folders_may_have_files_of_the_same_name(project):
         "narrow/kernels.py::m::poincare": "survived",
         "wide/kernels.py::m::poincare": "falsified",
     }
+
+
+def test_files_outside_the_root_directory_keep_their_results(project):
+    project.write("root/pytest.ini", "")
+    for name, claimed in (("a_kernels.py", 0.5), ("b_kernels.py", 1)):
+        project.write(name, HEAD + f"m = normal().claim(poincare={claimed})")
+    outcome = project.run(*CLAIMS, "-c", "root/pytest.ini", "a_kernels.py", "b_kernels.py")
+    assert list(outcome.verdicts.values()) == ["falsified", "survived"]

@@ -126,7 +126,7 @@ class ClaimsModule(pytest.Module):
             if is_test_file and not self._collection.has_claims(self.path):
                 raise
             # A collection error would stop the run, and lose every other result.
-            failure = Entry("", "import", partial(_import_failure, error))
+            failure = Entry("", "import", partial(_import_failure, self.path, error))
             return list(nodes(self, [*self._collection.plan(self.path), failure]))
         tests = list(super().collect())
         return [*tests, *nodes(self, self._collection.plan(self.path, namespace))]
@@ -143,8 +143,10 @@ def _forget_namesakes(folder: Path) -> None:
             del sys.modules[path.stem]
 
 
-def _import_failure(error: BaseException) -> Result:
+def _import_failure(path: Path, error: BaseException) -> Result:
     if isinstance(error, pytest.Collector.CollectError):  # pytest's wrapping of an import error
         error = error.__cause__ or error
     lost = {"consequence": "the rest of this file did not run, so its claims are not checked"}
+    if "." in path.stem and isinstance(error, ModuleNotFoundError):
+        lost["remedy"] = "Python cannot import a file with a dot in its name, so rename it"
     return with_fault(Result("error", details=lost), error)

@@ -22,7 +22,7 @@ class Reporting:
         self._options = options
         self._encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
         self._fallbacks: dict[str, tuple[int, str]] = {}
-        self._received: dict[str, tuple[int, str]] = {}
+        self._received: dict[tuple[int, str], str] = {}
         self._results: dict[str, Result] = {}
         self._notes: list[str] = []
 
@@ -45,11 +45,12 @@ class Reporting:
         if sent and report.when == "setup" and report.passed:
             self._fallbacks[report.nodeid] = sent
         elif sent:
-            self._received[report.nodeid] = sent
+            self._received[sent[0], report.nodeid] = sent[1]
             if isinstance(report.longrepr, str):
                 report.longrepr = legible(report.longrepr, self._encoding)
         elif report.failed and report.nodeid in self._fallbacks:  # xdist says its worker crashed
-            self._received.setdefault(report.nodeid, self._fallbacks[report.nodeid])
+            position, fallback = self._fallbacks[report.nodeid]
+            self._received.setdefault((position, report.nodeid), fallback)
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         options = self._options
@@ -58,9 +59,11 @@ class Reporting:
             return
         from ..report import files
         from ..search.result import Result
+        from .naming import unused
 
-        in_order = sorted(self._received.items(), key=lambda entry: entry[1])
-        self._results = {name: Result.from_dict(json.loads(text)) for name, (_, text) in in_order}
+        for (_, name), text in sorted(self._received.items()):
+            # Files outside pytest's root directory may share their ids.
+            self._results[unused(name, self._results)] = Result.from_dict(json.loads(text))
         complete = exitstatus in (0, 1, 5) and not (session.shouldstop or session.shouldfail)
         for path, write in (
             (options.json, files.write_json),
