@@ -172,3 +172,13 @@ def test_witnesses_on_a_staircase_can_be_confirmed():
     left, right, _ = poincare.confirm()
     assert left.lower / right.upper == pytest.approx(poincare.value, rel=1e-5)
     assert ts.log_sobolev_constant(stairs).lower > 2 * 4**2 / math.pi**2
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_ledge_far_below_the_range_of_floats_is_found(side):
+    """Between steep walls, a flat stretch of length L has about the constant (2L/π)²."""
+    ledge = ts.Measure(lambda x: x**2 / 2 - np.clip(side * x, 200, 205) ** 2 / 2)
+    constant = ts.poincare_constant(ledge)
+    assert constant.lower == pytest.approx((10 / math.pi) ** 2, rel=0.01)
+    assert constant.upper == math.inf
+    assert "ledge" in constant.doubt

@@ -63,7 +63,7 @@ def line_poincare(measure: Measure) -> Constant:
 def top_eigenfunction(measure: Measure) -> tuple[Eigenfunction, Remote | None, float]:
     """On a grid as deep as it needs; what lies beyond, if that may matter; the cut-off's error."""
     line = line_of(measure)
-    top = _solved(measure, BULK_DEPTH)
+    top = eigenfunction_to(measure, BULK_DEPTH)
     if top.cut <= CUT_TOLERANCE and not gentle_depth(line, 2, 0.8 * top.value, BULK_DEPTH - 6):
         return top, None, top.cut * top.value
     remote = Remote(measure, 2)
@@ -71,17 +71,17 @@ def top_eigenfunction(measure: Measure) -> tuple[Eigenfunction, Remote | None, f
         return top, remote, 0.0
     gentle = gentle_depth(line, 2, max(0.8 * top.value, 1.05 * remote.limit), BULK_DEPTH - 6)
     depth = min(max(SLOW_DEPTH, gentle + BULK_DEPTH), MAX_DEPTH)
-    top = _solved(measure, depth)
+    top = eigenfunction_to(measure, depth)
     if top.cut > CUT_TOLERANCE and top.value > remote.limit:
-        shallow = _solved(measure, MAX_DEPTH / 2) if depth > MAX_DEPTH / 2 else top
-        top = _solved(measure, MAX_DEPTH)
+        shallow = eigenfunction_to(measure, MAX_DEPTH / 2) if depth > MAX_DEPTH / 2 else top
+        top = eigenfunction_to(measure, MAX_DEPTH)
         # At the edge of a continuous spectrum the shortfall goes as 1/depth².
         if top.cut > CUT_TOLERANCE:
             return top, remote, min(abs(top.value - shallow.value), 1e3 * top.cut * top.value)
     return top, remote, min(top.cut, 1.0) * top.value
 
 
-def _solved(measure: Measure, depth: float) -> Eigenfunction:
+def eigenfunction_to(measure: Measure, depth: float) -> Eigenfunction:
     line = line_of(measure)
     grid = line.grid(depth)
     basis = slope_basis(grid)

@@ -23,7 +23,14 @@ from .ascent import (
 )
 from .constant import Constant
 from .evidence import Evidence, as_constant, evidence_from, line_of, sides_at, strongest
-from .poincare import BULK_DEPTH, Eigenfunction, as_piecewise, slope_basis, top_eigenfunction
+from .poincare import (
+    BULK_DEPTH,
+    Eigenfunction,
+    as_piecewise,
+    eigenfunction_to,
+    slope_basis,
+    top_eigenfunction,
+)
 from .remote import Remote, gentle_depth
 
 ASCENT_ERROR = 1e-7
@@ -56,8 +63,9 @@ def _homogeneous(measure: Measure, power: float) -> tuple[Evidence, Remote, tupl
     """Φ = t^power. The witness is g, with ψ = |g|^(2/power)."""
     line, link = line_of(measure), PowerLink(2 / power)
     phi = XLOGX if power == 1 else power_phi(link.p)
-    top, _, _ = top_eigenfunction(measure)
     remote = Remote(measure, power)
+    unbounded = remote.limit == math.inf
+    top = eigenfunction_to(measure, BULK_DEPTH) if unbounded else top_eigenfunction(measure)[0]
 
     def evidence(grid: Grid, found: Ascent) -> Evidence:
         g = found.offset + slope_basis(grid).values(found.z)
@@ -67,7 +75,7 @@ def _homogeneous(measure: Measure, power: float) -> tuple[Evidence, Remote, tupl
 
     grid, basis = top.grid, slope_basis(top.grid)
     found = max(_ripples(top, basis, link, RIPPLE), key=_ratio)
-    if remote.limit < math.inf:
+    if not unbounded:
         starts = [*_ripples(top, basis, link, 0.5), *_steps(grid, link)]
         found = max(found, best_ascent(basis, link, starts, remote.limit), key=_ratio)
         gentle = gentle_depth(line, power, 1.02 * max(found.ratio, remote.limit), BULK_DEPTH / 2)

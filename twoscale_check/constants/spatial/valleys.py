@@ -25,7 +25,7 @@ from ...quadrature.region import Terms
 from ...quadrature.space import Space, locate_in_space
 from ..constant import Sides
 from ..evidence import Evidence, evidence_from, strongest
-from ..remote import MAX_LIFT, SOUND_DEPTH, local_ratio
+from ..packets import MAX_LIFT, SOUND_DEPTH, local_ratio
 from ..witness import Packet
 from .structure import Projected
 
