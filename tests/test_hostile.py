@@ -132,11 +132,6 @@ EXACT = {
         "log_sobolev",
         INF,
     ),
-    "late wide tail": (
-        measure(lambda x: np.minimum(x**2 / 2, 2000 + x**2 / 18)),
-        "log_sobolev",
-        9,
-    ),
     "split support": (measure(lambda x: x @ x if abs(x[0]) > 0.01 else INF), "poincare", INF),
     "growing barriers": (measure(lambda x: x**2 * (2 + np.sin(x))), "poincare", INF),
     "barely heavy": (measure(lambda x: np.abs(x) ** 0.98), "poincare", INF),
@@ -215,6 +210,18 @@ def test_awkward_shapes(name):
 @pytest.mark.parametrize("name", EXACT)
 def test_awkward_code(name):
     assert_not_fooled(*EXACT[name])
+
+
+def test_a_late_wide_tail_is_worst_where_it_begins():
+    """Far out the ratio tends to 9. Here f = t exp(3t), at the distance t beyond the crossing."""
+    wide = ts.Measure(lambda x: np.minimum(x**2 / 2, 2000 + x**2 / 18))
+    rate = 4500**0.5 / 9 - 6
+
+    def mean(h):  # In units of exp(-2250), by which the entropy's logarithm is at least 2240.
+        return integrate.quad(lambda t: h(t) * math.exp(-rate * t - t * t / 18), 0, 60)[0]
+
+    forced = 2240 * mean(lambda t: t * t) / (2 * mean(lambda t: (1 + 3 * t) ** 2))
+    assert result(wide, "log_sobolev", forced).verdict == "falsified"
 
 
 @pytest.mark.parametrize("name", FAULTY)

@@ -4,7 +4,6 @@ No walker finds a narrow component of a mixture in ten dimensions, but the formu
 quadratic inside something that is not a polynomial. A wrong hint only costs time.
 """
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,8 +11,9 @@ import numpy as np
 
 from ..arguments import Array
 from .base import Function
-from .graph import LINEAR, Graph, Node, ancestry, masked_product
+from .graph import Graph
 from .replayed import graph_of
+from .structure import degrees
 from .tape import Tape
 
 _MOST_ENTRIES = 256
@@ -65,25 +65,3 @@ def _definite(rows: Array, dim: int) -> Iterator[tuple[Array, Array, float]]:
         if curvatures[0] > _DEFINITE * np.abs(row - row[0]).max():
             cov = np.linalg.inv(sign * hessian)
             yield sign * cov @ (np.diag(hessian) / 2 - rises), (cov + cov.T) / 2, sign
-
-
-def degrees(graph: Graph, argnum: int = 0) -> dict[Node, float]:
-    """A bound on the degree of each node as a polynomial in one argument; inf if it is none."""
-    found = {graph.inputs[argnum]: 1.0}
-    for node in ancestry([graph.output]):
-        found.setdefault(node, _degree(node, [found[arg] for arg in node.args]))
-    return found
-
-
-def _degree(node: Node, args: list[float]) -> float:
-    if not any(args):
-        return 0
-    if node.op in LINEAR or node.op in (np.add, np.subtract, np.negative):
-        return max(args)
-    if node.op in (np.multiply, masked_product):
-        return sum(args)
-    if (node.op is np.divide and not args[1]) or (node.op is np.where and not args[0]):
-        return max(args)
-    if node.op is np.power and (exponent := node.args[1].number) in (1, 2):
-        return args[0] * exponent
-    return math.inf
