@@ -126,6 +126,21 @@ def test_a_variance_that_moves():
     assert "y_range" in certify_claim(outside, math.e * 1.01).note
 
 
+def test_a_covariance_that_moves_in_the_plane():
+    """In turned axes, the means are y/2 and the deviations are exp(y[0]) and 1."""
+    turn = np.array([[0.6, -0.8], [0.8, 0.6]])
+
+    def cov(y):
+        return np.exp(2 * y[0]) * np.outer(turn[:, 0], turn[:, 0]) + np.outer(*[turn[:, 1]] * 2)
+
+    kernel = ts.gaussian_kernel(lambda y: turn @ y / 2, cov, dim=2, y_range=(0, 1))
+    assert_sharp(ts.exc_constant(kernel), math.hypot(0.5, math.e))
+    assert_sharp(ts.exc_constant(kernel, metric=3.0), math.hypot(0.5, math.e), None, 3.0)
+    assert_sharp(ts.var_constant(kernel), 1.5)
+    for constant in (ts.mgf_constant(kernel), ts.exc_l1_constant(kernel)):
+        assert certify_claim(against(constant, 50.0), 50.0).certified
+
+
 def test_curvature_and_the_papers_claim_about_ula():
     kernel = ts.ula(wavy, 0.1)
     assert certify_claim(ts.curvature(kernel), -0.19).certified

@@ -13,15 +13,8 @@ from ..functions.user import as_function
 from ..kernels.gaussian import GaussianKernel
 from ..kernels.kernel import Kernel
 from ..measures.gaussian import Gaussian
-from .criteria import (
-    Sides,
-    beside,
-    curvature_sides,
-    gaussian_sides,
-    line_sides,
-    quadratic,
-    variation_sides,
-)
+from .criteria import Sides, beside, curvature_sides, line_sides, variation_sides
+from .gaussians import gaussian_sides, quadratic
 from .integrals import Certificate, Integrator, attempt, require_above
 from .laws import is_gaussian, law_at, law_of
 from .spans import ONE, ZERO, Span

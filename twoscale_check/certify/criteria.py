@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from flint import acb, arb
+from flint import arb
 
 from ..arguments import Array
 from ..constants.evidence import line_of
@@ -18,81 +18,20 @@ from ..kernels.gaussian import GaussianKernel
 from ..kernels.kernel import Kernel
 from . import spans
 from .divergences import total_variation, wasserstein
+from .gaussians import NEIGHBOURHOOD, quadratic
 from .integrals import Integrator, Piece
 from .laws import Law, law_at, moments_at
 from .spans import INF, ONE, ZERO, Span, root
-from .terms import Program, X, derivative, exp, known, may_jump
+from .terms import Program, derivative, exp, known, may_jump
 from .windows import fitted, profile_of
 
 Sides = tuple[Span, Span]
 
-_NEIGHBOURHOOD = 2.0**-100
 _SIDESTEP = 1e-12
-_MAX_ENTRIES = 40_000
 _FAR_OUT, _CELL_WIDTHS = np.geomspace(1e-2, 1e12, 200), np.geomspace(1e-12, 1, 13)
 """In units of the width of a law's bulk."""
 _ONE_CELL_SUFFICES = 1e4
 """Beside a logarithm of this size, it hardly matters how wide the peak is."""
-
-
-def gaussian_sides(
-    kernel: Kernel, kind: str, y: Array, witness: Any, metric: Array | None
-) -> Sides:
-    """The criteria are closed forms in the rates at which the mean and the covariance move."""
-    y_metric = metric if kernel.y_dim == kernel.dim else None
-    move = witness if kind in ("var", "mgf") else _steepest_move(kernel, y, metric, y_metric)
-    velocity, cov, swell = _rates(kernel, y, np.asarray(move, dtype=float))
-    length = root(quadratic(y_metric, [Span.of(entry) for entry in move]))
-    if isinstance(cov, Span):
-        return _varying_size(kind, velocity[0], cov, swell, metric), length
-    if kind in ("exc", "exc_l1"):  # The test function is linear.
-        return root(quadratic(metric, velocity)), length
-    # The score is normal. Its variance is vᵀ Σ⁻¹ v, which is at least (wᵀv)² / wᵀΣw for any w.
-    w = [Span.of(e) for e in np.linalg.solve(cov, [float(rate.ball) for rate in velocity])]
-    overlap = sum((a * b for a, b in zip(w, velocity, strict=True)), ZERO)
-    return overlap / root(quadratic(cov, w)), length
-
-
-def _varying_size(kind: str, velocity: Span, variance: Span, swell: Span, metric: Any) -> Span:
-    """On the line the score is a Z + b (Z² - 1), with a = m'/σ and b = σ'/σ."""
-    a, b = velocity / root(variance), swell / variance / 2
-    scale = variance * (1 if metric is None else metric.item())
-    if kind == "var":
-        return root(a**2 + b**2 * 2)
-    if kind == "exc":  # At the test function a Z + b Z²/2.
-        return root((a**2 + b**2) * scale)
-    if kind == "exc_l1":  # A narrow step at Z gives σ |a + b Z|.
-        return Span(INF, INF) if (b**2).low > 0 else root(a**2 * scale)
-    room = ONE - b * 2
-    if room.high <= 0:
-        return Span(INF, INF)
-    return root(a**2 / room - b * 2 - spans.apply(np.log, room))
-
-
-def _steepest_move(kernel: Kernel, y: Array, metric: Any, y_metric: Any) -> Array:
-    """Floating point only picks the direction."""
-    if not isinstance(kernel, GaussianKernel) or kernel.y_dim == 1:
-        return np.ones(kernel.y_dim)
-    jacobian = kernel.mean.gradient(y[None]).value[0]
-    x_root = np.eye(kernel.dim) if metric is None else np.linalg.cholesky(metric).T
-    y_basis = np.eye(kernel.y_dim) if y_metric is None else np.linalg.inv(x_root)
-    return np.asarray(y_basis @ np.linalg.svd(x_root @ jacobian @ y_basis)[2][0])
-
-
-def _rates(kernel: Kernel, y: Array, move: Array) -> tuple[list[Span], Any, Span]:
-    """Along `move`: the velocity of the mean, the covariance, and its rate if it is a variance."""
-    line = [known(start) + known(rate) * X for start, rate in zip(y, move, strict=True)]
-    mean, cov = moments_at(kernel, y, line)
-    if (varying := cov.dtype == object) and kernel.dim > 1:
-        raise Inconclusive("a covariance that depends on y is enclosed only in one dimension")
-    terms = [*mean, *(cov.ravel() if varying else ())]
-    disc = acb(arb(0, _NEIGHBOURHOOD), arb(0, _NEIGHBOURHOOD))
-    found = Program(*terms, *map(derivative, terms)).on_disc(disc)
-    values = [Span.of(ball.real) for ball in found if ball is not None]
-    if len(values) < len(found):
-        raise Inconclusive("the kernel is not proved to be smooth at the worst y")
-    rates = values[len(terms) :]
-    return (rates[:1], values[1], rates[1]) if varying else (rates, cov, ZERO)
 
 
 def beside(kernel: Kernel, y: Array) -> Array:
@@ -108,7 +47,7 @@ def line_sides(
     """For any G(x, y) on the line, from the score s = E ∇_y G - ∇_y G."""
     if kernel.y_dim > 1:
         raise Inconclusive("beyond Gaussian kernels, ball arithmetic covers one dimension")
-    source = known(arb(y.item(), _NEIGHBOURHOOD))  # On a kink, this holds both slopes.
+    source = known(arb(y.item(), NEIGHBOURHOOD))  # On a kink, this holds both slopes.
     law = law_at(kernel, y, integrator, [source])
     if may_jump(law.potential, source):
         raise Inconclusive("the kernel is not proved to be continuous in y")
@@ -187,13 +126,3 @@ def variation_sides(
 def _distance(kernel: Kernel, pair: Sequence[Array], metric: Array | None) -> Span:
     apart = [Span.of(a) - b for a, b in zip(*pair, strict=True)]
     return root(quadratic(metric if kernel.y_dim == kernel.dim else None, apart))
-
-
-def quadratic(matrix: Array | None, vector: Sequence[Span]) -> Span:
-    """vᵀMv, where None is the identity."""
-    if matrix is None:
-        return sum((entry**2 for entry in vector), ZERO)
-    if np.count_nonzero(matrix) > _MAX_ENTRIES:
-        raise Inconclusive(f"a matrix has more than {_MAX_ENTRIES} entries that are not zero")
-    balls = [entry.ball for entry in vector]
-    return Span.of(sum(balls[i] * balls[j] * arb(matrix[i, j]) for i, j in np.argwhere(matrix)))

@@ -111,7 +111,7 @@ def hull(a: Span, b: Span) -> Span:
 
 def root(square: Span) -> Span:
     """Of a quantity that cannot be negative, though its enclosure may be."""
-    return apply(np.sqrt, apply(np.maximum, square, ZERO))
+    return square if square.low == INF else apply(np.sqrt, apply(np.maximum, square, ZERO))
 
 
 def _around(*balls: arb) -> Span:
