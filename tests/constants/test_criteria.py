@@ -8,7 +8,7 @@ import numpy
 import pytest
 from scipy.integrate import quad
 from scipy.optimize import minimize_scalar
-from scipy.special import hyp1f1
+from scipy.special import hyp1f1, polygamma
 
 import twoscale_check as ts
 from tests.constants.kernel_checks import INF, SOLVERS, assert_meets, verdict
@@ -76,6 +76,26 @@ def test_exact_claims_survive_and_slightly_smaller_ones_do_not(name):
     for kind, truth in constants.items():
         assert verdict(kernel, kind, truth) == "survived"
         assert verdict(kernel, kind, truth * (1 - 1e-5)) == "falsified"
+
+
+def test_a_mean_that_is_constant_but_for_one_jump():
+    assert ts.var_constant(ts.gaussian_kernel(np.sign, 1.0)).value == INF
+
+
+def test_growth_towards_both_ends_of_y_range():
+    def potential(x, y):
+        return np.sum((x - np.log(y / (1 - y))) ** 4)
+
+    assert_meets(ts.Kernel(potential, y_range=(0, 1)), "var", INF, 0)
+
+
+@pytest.mark.parametrize("least", [0.5, 0.3, 0.15])
+def test_a_score_that_diverges_at_a_pole_of_the_density(least):
+    """The Fisher information of a gamma law's shape is the trigamma function."""
+    gamma = ts.Kernel(lambda x, y: x - (y - 1) * np.log(x), support=(0, INF), y_range=(least, 4))
+    found, truth = ts.var_constant(gamma), polygamma(1, least) ** 0.5
+    assert found.lower <= truth <= found.upper
+    assert verdict(gamma, "var", 0.9 * truth) != "survived"
 
 
 def test_the_exc_witness_holds_up_under_plain_quadrature():

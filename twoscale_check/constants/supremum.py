@@ -35,6 +35,7 @@ TIE = 1e-11
 COMFORT = 1.5
 """Against an infinite constant, a witness is sought that beats the claim by this factor."""
 ATTEMPTS = 4
+RISING = 1e-3
 SLIGHT = 1e-7
 """An extrapolation by less than this share may be wholly spurious; a larger one, half."""
 CAUTION = 4.0
@@ -72,7 +73,7 @@ def supremum(found: Sweep, terrain: Terrain, solve: Callable[[Array], Constant])
     fields = shared | {
         "value": value,
         "error": error,
-        "upper": upper if len(y) == 1 and beyond <= 1e-3 * value else math.inf,
+        "upper": upper if len(y) == 1 and beyond <= RISING * value and not doubt else math.inf,
         "doubt": local.doubt or doubt,
         "basis": "numerical",
     }
@@ -168,7 +169,25 @@ def _doubt(found: Sweep, objective: Objective, terrain: Terrain, infinite: bool)
     blurred = [y for y in rows.points[~rows.reliable] if terrain.is_central(y)]
     if cause is None and len(blurred) > 2 + len(rows.points) / 100:
         return f"rounding or overflow hides the kernel near y = {shown(blurred[0])}"
-    return cause
+    return cause or _cut_short(rows, terrain)
+
+
+def _cut_short(rows: Rows, terrain: Terrain) -> str | None:
+    """Values that still rise where they cannot be followed to a finite end of y's range."""
+    if len(terrain.box) > 1:
+        return None
+    seen = rows.select(rows.reliable)
+    for end in filter(math.isfinite, terrain.box[0]):
+        gaps = np.abs(seen.points[:, 0] - end)
+        last, inner = seen.select(gaps.argmin()), seen.select(gaps > 1.1 * gaps.min())
+        is_hidden = (np.abs(rows.points[:, 0] - end) < gaps.min()).any()
+        is_rising = last.values - last.errors > (1 + RISING) * inner.best_lower > 0
+        if is_hidden and is_rising and gaps.min() > terrain.unit / 100:
+            return (
+                f"the constant still rises at y = {shown(last.points)}, beyond which it cannot be "
+                "computed; narrow y_range"
+            )
+    return None
 
 
 def _failures(objective: Objective) -> str:

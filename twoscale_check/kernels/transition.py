@@ -28,6 +28,8 @@ SMOOTH = 1e-9
 KINK_WIDTH = 1e-5
 """A panel that had to be cut to this share of the range of y is beside a kink."""
 MAX_FEATURES = 40
+NARROW = 0.03
+"""Noise below this share of a mixture's scale lets features through that a table could miss."""
 TABULATED_REACH = 1500.0
 """Normalisers are found down to this depth of ρ, since each costs an integral."""
 _FAR = np.outer([-1, 1], [100.0, 1e4, 1e8, 1e12]).ravel()
@@ -97,6 +99,16 @@ class GaussianTransition(Transition):
         return np.append(
             kinks[:MAX_FEATURES], turns[np.argsort(np.abs(turns - np.median(edges)))][:MAX_FEATURES]
         )
+
+    def x_features(self, scale: float) -> Array:
+        marks = self.kernel.mean.breaks + getattr(self.kernel.cov, "breaks", ())
+        if not marks or self.kernel.y_dim > 1:
+            return np.empty(0)
+        y = np.array(marks)[:, None]
+        with np.errstate(all="ignore"):
+            centre, width = self.kernel.mean.values(y)[:, 0], 1 / self.kernel.whitener(y)[:, 0, 0]
+        around = centre + np.outer([-6, 0, 6], width)
+        return np.asarray(around[:, np.broadcast_to(width < NARROW * scale, len(y))].ravel())
 
     def against(self, y: Array) -> Callable[[Array], Array]:
         means = self.kernel.mean.values(y)

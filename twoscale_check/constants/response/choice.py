@@ -81,6 +81,11 @@ class Study:
 
     @cached_property
     def terrain(self) -> Terrain:
+        if isinstance(self.kernel, ProximalSampler) and not (self.kernel.lattice or self.gaussian):
+            raise Inconclusive(
+                "beyond two dimensions the proximal sampler's constants need a quadratic "
+                "potential; make the claim about ts.proximal_backward, its second half"
+            )
         return terrain_of(self.gaussian or self.kernel, self._home)
 
     def response(self, kind: str, metric: Array | None) -> Response:

@@ -64,6 +64,19 @@ class Slice:
         self.weights = grid.mass.ravel()
         tail = np.minimum(self.weights.cumsum(), self.weights[::-1].cumsum()[::-1])
         self.depth = -np.log(tail)
+        self.rounding += self._stub_error()
+
+    def _stub_error(self) -> float:
+        """The share of the score's variance that a flat panel beside a pole may misplace.
+
+        The true mass there lies about 1 / (1 + power) e-folds nearer the pole.
+        """
+        grid, size, error = self.grid, np.linalg.norm(self.score, axis=0), 0.0
+        for (stub, beside), end in zip(((0, 1), (-1, -2)), self.line.ends, strict=True):
+            if end.kind == "singular" and end.power < 0:
+                change = np.ptp(self.score[:, beside], axis=1).sum() / (1 + end.power)
+                error += grid.panel_mass[stub] * change * (size[beside].max() + change)
+        return float(error and 2 * error / grid.mean(size**2))
 
     def _slope(self, x: Array) -> tuple[Array, Array]:
         slope, error = self.slope(x)
@@ -155,11 +168,7 @@ class Slice:
         t = np.linspace(before, after, 201)[1:-1]
         *flows, density = legendre.legval(2 * t - 1, rows.T)
         velocities = np.array(flows) / density
-        best = (
-            np.abs(velocities).sum(axis=0).argmax()
-            if len(flows) == 1
-            else np.linalg.norm(velocities, axis=0).argmax()
-        )
+        best = np.hypot.reduce(np.abs(velocities), axis=0).argmax()
         width = self.grid.widths[panel, 0]
         x = self.grid.edges[panel] + t[best] * width
         return x, noise[panel, node], velocities[:, best], RAMP * min(width, self.line.scale)

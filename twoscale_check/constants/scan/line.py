@@ -127,10 +127,10 @@ def _limit(table: Table, path: Path) -> tuple[float, Array]:
     """The highest level that the values head for, and points that lead there."""
     rows = table.rows.select(table.rows.reliable)
     best: tuple[float, Array] = (0.0, np.empty(0))
-    if table.is_infinite or not len(rows.points):
+    if table.is_infinite or not rows.best_lower:
         return best
     with np.errstate(all="ignore"):
-        relative = np.nan_to_num(rows.errors / rows.values)
+        relative = np.nan_to_num(rows.errors / rows.values, posinf=1.0)
         sharp = max(SHARP, 5 * np.quantile(relative, 0.1))
         scale = np.maximum(rows.values, rows.select(relative <= sharp).best_lower)
         rows = rows.select(rows.errors <= sharp * scale)
@@ -143,19 +143,24 @@ def _limit(table: Table, path: Path) -> tuple[float, Array]:
 
 def _horizons(t: Array, path: Path) -> Iterator[tuple[Array, Array]]:
     """For each way out of the sample: how far along it each point is, and points further on."""
+    cells = [feature.cells[-1] for feature in path.features if len(feature.cells)]
+    places = np.array([*path.ends, *(cell.mean() for cell in cells)])
+    # Growth towards one place would hide the same growth towards another, as in 1 / y(1 - y).
+    closest = np.abs(t[:, None] - places).min(axis=1)
+
+    def nearness(gap: Array) -> Array:
+        return np.where(gap <= closest + path.terrain.unit / 100, 1 / gap, 0.0)
+
     for sign, end in zip((-1, 1), path.ends, strict=True):
         if math.isfinite(end):
             gap = np.abs(end - t)
-            yield 1 / gap, end - sign * gap.min() / _ONWARD
+            yield nearness(gap), end - sign * gap.min() / _ONWARD
         if abs(end) > REACH:
             home = path.centres[0]
             distance = np.where(t == home, FINEST**2, sign * (t - home))
             yield distance, home + sign * distance.max() * _ONWARD
-    for feature in path.features:
-        if len(feature.cells):
-            pole = feature.cells[-1].mean()
-            gap = np.maximum(np.abs(t - pole), np.ptp(feature.cells[-1]))
-            yield 1 / gap, np.empty(0)
+    for cell in cells:
+        yield nearness(np.maximum(np.abs(t - cell.mean()), np.ptp(cell))), np.empty(0)
 
 
 def _covered(rows: Rows, path: Path) -> str:
