@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice, repeat, zip_longest
 
 from ..evaluation import time_left
@@ -15,6 +15,7 @@ from .trials import FAR, NO_RATIO, Trial
 Heats = Sequence[tuple[int, float]]
 
 _PILOT = 12
+_FIRST_ROUND = 600
 _EXPLORING = 0.3
 _HEATS = ((5, 0.06), (3, 0.08), (1, 0.16))
 """How many climbers each heat keeps, and the share of the budget that each may spend."""
@@ -31,13 +32,13 @@ def search(hunt: Hunt, budget: float) -> None:
     climbed: set[Trial] = set()
     everyone: list[Climber] = []
     with hunt.allowance(budget):
-        for share in chain([_EXPLORING], repeat(_EXPLORING / 4)):
-            _explore(hunt, max(share * budget, 1))
-            _search_edges(hunt, share / 2 * budget)
+        for size, share in _rounds(budget):
+            _explore(hunt, max(share * size, 1))
+            _search_edges(hunt, share / 2 * size)
             count, climbers = len(hunt.trials), _climbers(hunt, climbed)
             climbed.update(climber.best for climber in climbers[: _HEATS[0][0]])
             everyone += climbers
-            _race(hunt, climbers, _HEATS, budget)
+            _race(hunt, climbers, _HEATS, size)
             climbed.update(hunt.trials[count:])
     # A near miss that is no equality case is how a narrow violation looks from a little way off.
     for goal in _goals(hunt):
@@ -45,6 +46,17 @@ def search(hunt: Hunt, budget: float) -> None:
             rivals = _by_promise([climber for climber in everyone if climber.goal == goal])
             _race(hunt, rivals, _OVERTIME, budget)
             return
+
+
+def _rounds(budget: float) -> Iterator[tuple[float, float]]:
+    """The size of each round, and its share for exploring. The last kind repeats for ever.
+
+    Several short rounds find more than one long one, so a large budget starts small and doubles.
+    """
+    halvings = math.ceil(math.log2(budget / _FIRST_ROUND))
+    sizes = [budget / 2**n for n in range(halvings, 0, -1)] or [budget]
+    yield from ((size, _EXPLORING) for size in sizes)
+    yield from repeat((sizes[-1], _EXPLORING / 4))
 
 
 def affordable(hunt: Hunt, budget: float, least: float) -> float:
