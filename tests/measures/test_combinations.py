@@ -71,3 +71,10 @@ def test_bad_arguments():
         ts.FiniteMixture([1, -1], [STANDARD, STANDARD])
     with pytest.raises(ts.Inconclusive, match="limited to 20"):
         ts.product(*[laplace()] * 30).expect(first)
+
+
+def test_a_convolution_in_space_refuses_a_density_at_once():
+    noise = ts.gaussian(np.zeros(3), 1.0)
+    law = ts.convolve(ts.Measure(lambda x: np.sum(x**4), 3), noise)
+    with pytest.raises(ts.Inconclusive, match="at most two"):
+        ts.kl(law, noise)

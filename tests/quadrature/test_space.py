@@ -198,3 +198,9 @@ def test_wells_past_counting_need_a_product():
     found = ts.product(*[ts.Measure(well)] * 9).expect(lambda x: 1.0 * (x[0] * x[8] > 0))
     assert found.doubt is None
     assert abs(found.value - 0.5) <= found.error < 2e-2
+
+
+def test_a_pole_that_cannot_be_integrated_carries_a_doubt():
+    normal = ts.gaussian(onp.zeros(2), 1.0)
+    assert normal.energy(lambda x: np.abs(x[0]) ** 0.5).doubt
+    assert normal.energy(lambda x: np.abs(x[0]) ** 0.75).doubt is None

@@ -154,6 +154,11 @@ class Blend(Normalised):
         return Mixing(self.conditional, self.mixing)
 
     def _locate(self) -> Region:
+        if min(self.dim, self.mixing.dim) > 2:
+            raise Inconclusive(
+                f"the density of {self!r} is not computed: x or y must have at most two "
+                "dimensions. Means, variances and entropies need no density"
+            )
         if self.mixing.dim > 1 and not self._is_resolved:
             raise Inconclusive(
                 f"the density of {self!r} could not be computed: the kernel is too narrow for a "

@@ -24,9 +24,6 @@ class GaussianPair:
         self.same_cov = bool((np.abs(a.cov - b.cov) <= self._blur * np.outer(spread, spread)).all())
         self._size = math.hypot(*a.mean, *b.mean, *spread)
 
-    def kl(self) -> Estimate:
-        return self.renyi(1.0)
-
     def renyi(self, order: float) -> Estimate:
         def divergence(ratio: Array, excess: Array, shift: Array) -> float:
             blend = order + (1 - order) * ratio
@@ -108,12 +105,10 @@ class GaussianPair:
         ratio, excess, shift = self._frame
         largest = np.abs(excess).max()
         slack = self._rounding * (largest if largest < 0.5 else np.sqrt(ratio * ratio.max()))
-        slack = slack + self._blur * self._rounding / (8 * EPSILON) * np.maximum(ratio, 1.0) * (
-            ratio > 0.5
-        )
-        remoteness = np.abs(self._whitened(np.diag(np.abs(self.a.mean) + np.abs(self.b.mean)))).sum(
-            axis=1
-        )
+        condition = self._rounding / (8 * EPSILON)
+        slack = slack + self._blur * condition * np.where(ratio > 0.5, np.maximum(ratio, 1.0), 0.0)
+        sizes = np.diag(np.abs(self.a.mean) + np.abs(self.b.mean))
+        remoteness = np.abs(self._whitened(sizes)).sum(axis=1)
         shift_slack = self._rounding * np.abs(shift) + self._blur * (np.linalg.norm(remoteness) + 1)
         values = []
         for sign in (0, -1, 1):

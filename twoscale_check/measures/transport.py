@@ -25,6 +25,8 @@ from .waves import rough_moments
 
 LAST_SCORE = 11.0
 """W2 couples quantiles out to this normal score, and bounds the rest by second moments."""
+UNRESOLVED_GAP = 2e-13
+"""The relative gap between two distribution functions below which its sign is not known."""
 
 
 @overridable
@@ -70,9 +72,8 @@ def _dual_w1(a: Measure, b: Measure) -> Estimate:
         values = f.values(both.points)
         difference = -np.sign(both.log_ratio) * np.expm1(-np.abs(both.log_ratio))
         # Where the gap between the distribution functions is lost in noise, so is f's slope.
-        noise = np.abs(values) * (both.noise + ROUNDING) + 2e-13 * np.abs(
-            both.points[:, 0] - f.breaks[0]
-        )
+        drift = UNRESOLVED_GAP * np.abs(both.points[:, 0] - f.breaks[0])
+        noise = np.abs(values) * (both.noise + ROUNDING) + drift
         return Terms(both.log_larger, values * difference, noise)
 
     return abs(integrate_pair(a, b, terms, f.breaks).estimate())

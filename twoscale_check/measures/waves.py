@@ -37,9 +37,8 @@ class Waves:
         variances, axes = np.linalg.eigh(cov)
         spread = np.sqrt(np.maximum(variances, 1e-10 * variances.max() + 1e-300))
         turns = np.random.default_rng(0).standard_normal((DIRECTIONS, dim))
-        turns[: min(dim, DIRECTIONS // 2)] = np.eye(dim)[
-            [0, -1, dim // 2][: min(dim, DIRECTIONS // 2)]
-        ]
+        aligned = [0, dim - 1, dim // 2][:dim]
+        turns[: len(aligned)] = np.eye(dim)[aligned]
         turns /= np.linalg.norm(turns, axis=1, keepdims=True)
         white = LINE_FREQUENCIES[:, None] if dim == 1 else np.kron(FREQUENCIES[:, None], turns)
         return Waves(rounded(centre, spread.min()), (white / spread) @ axes.T)
@@ -56,15 +55,13 @@ class Waves:
 
     def clearest(self, gaps: Sequence[Estimate]) -> tuple[Estimate, str]:
         """The lower bound on TV from the difference of means that is surest, and its wave."""
-        index = int(np.nanargmax([abs(gap.value) - gap.error for gap in gaps] + [-math.inf])) % len(
-            gaps
-        )
+        margins = np.array([abs(gap.value) - gap.error for gap in gaps])
+        index = int(np.fmax(margins, -math.inf).argmax())
         size = abs(gaps[index]) / 2
         if size.lower <= 0:
             doubt = next((gap.doubt for gap in gaps if gap.doubt), None)
-            size = Estimate(
-                size.value, max(size.error, np.median([g.error for g in gaps]) / 2), doubt
-            )
+            typical = np.median([gap.error for gap in gaps]) / 2
+            size = Estimate(size.value, max(size.error, typical), doubt)
         kind, row = divmod(index, len(self.vectors))
         w, centre = (shown(v) for v in (self.vectors[row], self.centre))
         return size, f"{('cos', 'sin')[kind]}({w}·(x - {centre}))"
@@ -72,11 +69,9 @@ class Waves:
 
 def rounded(vector: Array, scale: float) -> Array:
     """Without the digits that mean nothing on this scale."""
-    return (
-        np.round(vector, 5 - math.floor(math.log10(scale))) + 0.0
-        if 0 < scale < math.inf
-        else vector
-    )
+    if not 0 < scale < math.inf:
+        return vector
+    return np.round(vector, 5 - math.floor(math.log10(scale))) + 0.0  # Adding 0 turns -0 into 0.
 
 
 def shown(vector: Array) -> str:

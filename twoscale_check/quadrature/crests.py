@@ -1,7 +1,5 @@
 """Where an integrand has mass that the points drawn for a density would seldom reach."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from ..arguments import Array
@@ -9,7 +7,7 @@ from .chart import charted
 from .descent import Energy, Peaks, descend
 from .proposal import fitted, laplace, log_sum
 from .region import Integral, Integrand, Terms
-from .sampler import Sampler
+from .sampler import GUARD, Sampler
 from .sampling import FIT, replicate_size, stream
 
 _WALKERS = 8
@@ -19,6 +17,8 @@ _MINOR = np.log(1e-4)
 """A crest is ignored when it holds less than about exp(this) of the integral."""
 _LEAST_RISE = 0.1
 """One width from a smooth crest, the logarithm of an integrand has fallen by about a half."""
+_AMPLE = 300
+"""With this many points on each crest, a term shares the sampler of an earlier one."""
 _FIT_ROUNDS = 10
 
 
@@ -34,12 +34,11 @@ class Watched:
         self._leaders.append(points[_levels(terms).argmax(axis=1)])
         return terms
 
-    def samplers(
-        self, own: Sampler, energy: Energy, integrals: list[Integral]
-    ) -> Iterator[Sampler]:
-        """One for each term that `own`, which was fitted to exp(-energy), does not suit."""
+    def samplers(self, own: Sampler, energy: Energy, integrals: list[Integral]) -> list[Sampler]:
+        """For the terms that `own`, which was fitted to exp(-energy), does not suit."""
         points = np.concatenate([*self._leaders, _scouts(own)])
         all_levels, heights = _levels(self._integrand(points)), energy(points)
+        extra: list[Sampler] = []
         for row, (levels, integral) in enumerate(zip(all_levels, integrals, strict=True)):
             # The largest terms lead to the crest that was seen, and those largest against the
             # density to any that lies further out.
@@ -48,9 +47,13 @@ class Watched:
                 continue
             depth = charted(self._depth(row), own.chart)
             crests = _crests(depth, own.chart.coordinates(points[chosen]), own.proposal.roots[0])
-            if len(crests.points) and (integral.scaled.doubt or _is_missed(crests, own, integral)):
+            if not len(crests.points):
+                continue
+            is_needed = integral.scaled.doubt or _least_points(crests, own, integral) < 1
+            if is_needed and all(_least_points(crests, s, integral) < _AMPLE for s in extra):
                 proposal = fitted(depth, laplace(crests), stream(FIT), _FIT_ROUNDS)
-                yield Sampler(own.chart, proposal.guarded(1 / 8).turned())
+                extra.append(Sampler(own.chart, proposal.guarded(GUARD).turned()))
+        return extra
 
     def outliers(self, samplers: list[Sampler], integrals: list[Integral]) -> Array:
         """For each term, whether a point that was seen would still dominate a replicate."""
@@ -95,11 +98,10 @@ def _largest(levels: Array) -> Array:
     return np.asarray(finite[np.argsort(-levels[finite])[:_WALKERS]])
 
 
-def _is_missed(crests: Peaks, own: Sampler, integral: Integral) -> bool:
-    """Whether a crest that matters gets less than one point of a replicate in its own width."""
+def _least_points(crests: Peaks, sampler: Sampler, integral: Integral) -> float:
+    """How many points of a replicate fall on the worst served of the crests that matter."""
     dim = crests.points.shape[1]
     log_volumes = np.linalg.slogdet(crests.shapes)[1] + dim / 2 * np.log(2 * np.pi)
-    log_points = own.proposal.log_rate(crests.points, replicate_size(dim)) + log_volumes
-    return bool(
-        ((log_volumes - crests.heights > _log_size(integral) + _MINOR) & (log_points < 0)).any()
-    )
+    matters = log_volumes - crests.heights > _log_size(integral) + _MINOR
+    log_points = sampler.proposal.log_rate(crests.points, replicate_size(dim)) + log_volumes
+    return float(np.exp(log_points.min(where=matters, initial=np.inf)))

@@ -26,6 +26,8 @@ _CONFIRMING = 3.0
 """How many times more points a confirmation may spend."""
 _UNCONVERGED = 0.1
 """The relative error beyond which a result carries a doubt."""
+_SLIVER, _SINGULAR = 1e-6, 5e-3
+"""So it does when cells thinner than the first still have a relative error above the second."""
 _BRINK = 1e-7
 """How large, against its integral, an integrand may be where it stops being a number."""
 _REMOTE = 200.0
@@ -80,17 +82,14 @@ class Cubature:
 
     def _follow_scouts(self) -> None:
         """Cover any far point at which the integrand rises again."""
-        z = (directions(self._dim, 8 * self._dim)[:, None] * _SCOUT_RADII[:, None]).reshape(
-            -1, self._dim
-        )
+        rays = directions(self._dim, 8 * self._dim)
+        z = np.concatenate([radius * rays for radius in _SCOUT_RADII])
         z = z[inside(z, self._frame.limits) & ~inside(z, hull_of(self.cells[:2]))]
         if len(z):
             log_weight, factor, _ = self._terms(z)
             levels = np.atleast_2d(log_weight + np.log(np.abs(factor)) + np.zeros(len(z)))
-            found = (np.isfinite(levels) & (levels > self._log_total()[:, None] - _SCOUTED)).any(
-                axis=0
-            )
-            self._add(covering(self.cells[:2], z[found], self._frame.limits))
+            high = np.isfinite(levels) & (levels > self._log_total()[:, None] - _SCOUTED)
+            self._add(covering(self.cells[:2], z[high.any(axis=0)], self._frame.limits))
 
     def _add(self, boxes: Boxes) -> None:
         """Measure those of the boxes that follow the present cells."""
@@ -174,6 +173,7 @@ class Cubature:
         errors += self._beyond.sum(axis=(1, 2)) / np.clip(self._decay, 1e-3, 1.0)
         rounding = 8 * EPSILON * (1 + np.abs(self._log_unit)) * self._shares.sum(axis=0)
         brinks = cells.log_brink.max(axis=0) - self._log_unit
+        in_slivers = self._errors[(cells.high - cells.low).min(axis=1) < _SLIVER].sum(axis=(0, 2))
         integrals = []
         for k, log_unit in enumerate(self._log_unit):
             if self._burst[k] or (self._stranded[k] > 1e-3 and self._decay[k] < 1e-3):
@@ -190,13 +190,18 @@ class Cubature:
                 doubt = self._not_a_number(k)
             elif errors[k] > _UNCONVERGED + 4 * self._noise[k]:
                 doubt = f"the integral did not converge on {self._spent} points"
+            elif in_slivers[k] > _SINGULAR:
+                doubt = "the integrand has a pole, and its integral may be infinite"
             estimate = Estimate(values[k], errors[k] + self._noise[k] + rounding[k], doubt)
             integrals.append(Integral(float(log_unit + log_volume), estimate))
         return integrals
 
     def _not_a_number(self, k: int) -> str:
         worst = self.cells.log_brink[:, k].argmax()
-        place = self._frame.points((self.cells.low + self.cells.high)[worst] / 2)
+        z = nodes_in(self.cells.low[[worst]], self.cells.high[[worst]])
+        log_weight, factor, _ = self._terms(z)
+        broken = np.atleast_2d(np.isnan(log_weight) | ~np.isfinite(factor)).any(axis=0)
+        place = self._frame.points(z[broken.argmax()])
         return f"the integrand is not a number near x = {np.array2string(place, precision=4)}"
 
 
@@ -206,12 +211,6 @@ def _divergent(first: Cells, k: int, balance: float, log_volume: float) -> Integ
         return Integral(0.0, Estimate(math.nan, doubt="the integral diverges with both signs"))
     sizes = np.exp(np.minimum(first.log_size[:, k] + log_volume, 300.0))
     errors = first.errors[:, k].sum(axis=1) + first.noise[:, k]
-    least = Estimate(
-        math.inf,
-        lower=sizes
-        @ np.maximum(
-            np.sign(balance) * first.value[:, k] - errors,
-            np.minimum(np.sign(balance) * first.value[:, k], 0),
-        ),
-    )
+    values = np.sign(balance) * first.value[:, k]
+    least = Estimate(math.inf, lower=sizes @ np.maximum(values - errors, np.minimum(values, 0)))
     return Integral(0.0, least if balance > 0 else -least)

@@ -12,7 +12,8 @@ from .frame import Rule
 from .proposal import Proposal, efficiency, fitted, laplace, log_sum
 from .sampling import FIT, Replicate, replicate_size, stream
 
-_GUARD = 1 / 8
+GUARD = 1 / 8
+"""The share of the points that come from a heavy-tailed part."""
 _LIGHT = 4.0
 """A well is light when its mass is below exp(-this) of the heaviest."""
 _POOR_FIT = 0.75
@@ -56,15 +57,15 @@ def fitted_sampler(energy: Energy, chart: Chart, peaks: Peaks) -> Sampler:
     proposal = fitted(charted(energy, chart), laplace(peaks), random)
     # The fit forgets a light well, which can still decide a constant or a divergence.
     if (light := peaks.log_masses < peaks.log_masses[0] - _LIGHT).any():
-        proposal = proposal.joined(laplace(peaks.take(light)), _GUARD)
-    best = Sampler(chart, proposal.guarded(_GUARD).turned())
+        proposal = proposal.joined(laplace(peaks.take(light)), GUARD)
+    best = Sampler(chart, proposal.guarded(GUARD).turned())
     record, rule = best.weighed(energy, random)
     # A few Gaussians cannot follow many coordinates that are each far from Gaussian.
     standard = Proposal.standard(dim)
     for _ in range(4 if record < _POOR_FIT and not _has_remote_well(peaks) else 0):
         warped = chart.gaussianising(rule)
         proposal = fitted(charted(energy, warped), standard, random, _FOCUS_ROUNDS)
-        candidate = Sampler(warped, proposal.guarded(_GUARD))
+        candidate = Sampler(warped, proposal.guarded(GUARD))
         quality, rule = candidate.weighed(energy, random)
         settled = quality < 1.1 * record
         if quality > record:

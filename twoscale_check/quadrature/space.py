@@ -179,7 +179,7 @@ class Sampled(Space):
             first = sampled_integrals(watched, self._pooled(samplers))
             if len(self.support) > MAX_DENSITY_DIM:
                 return first
-            extra = list(watched.samplers(self.sampler, self.energy, first))
+            extra = watched.samplers(self.sampler, self.energy, first)
             if not extra:
                 return first
             second = sampled_integrals(integrand, self._pooled([*samplers, *extra]))

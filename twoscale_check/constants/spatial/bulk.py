@@ -27,6 +27,8 @@ SAFETY = 3.0
 """Where convergence is slow, as at a jump, a shortfall is underestimated."""
 _FALLING = 0.9
 """More test functions cannot lower the ratio, unless the rule is too coarse."""
+_STARTING = 3e-5
+"""The shortfall at which the slowest mode is good enough to climb from."""
 _WELLS = 6
 
 
@@ -51,7 +53,7 @@ class Bulk:
     def power(self, power: float, limit: float) -> tuple[Evidence, Found]:
         """For Φ = t^power. The witness is g, with ψ = |g|^(2/power)."""
         link = PowerLink(2 / power)
-        top = _refined(self._first, _top, None, limit)[-1]
+        top = _refined(self._first, _top, None, limit, _STARTING)[-1]
         phi = XLOGX if power == 1 else power_phi(link.p)
         climb = partial(_climbed, link, partial(self._starts, link))
         evidence, found = _verified(top.trial, climb, link, phi, limit)
@@ -132,7 +134,9 @@ def _ratio(found: Ascent) -> float:
     return found.ratio
 
 
-def _refined(trial: Trial | None, search: Search, link: Link | None, limit: float) -> list[Found]:
+def _refined(
+    trial: Trial | None, search: Search, link: Link | None, limit: float, enough: float = 0.0
+) -> list[Found]:
     history: list[Found] = []
     while trial is not None and len(history) < _ROUNDS:
         ascent = search(trial, history[-1] if history else None)
@@ -143,7 +147,7 @@ def _refined(trial: Trial | None, search: Search, link: Link | None, limit: floa
         # Towards a supremum that lies in the tails, the ratio would creep up for ever.
         creeping = ascent.ratio * (1 + (3 if len(history) < 4 else 0) * shortfall) < limit
         falling = len(history) > 1 and ascent.ratio < history[-2].ascent.ratio * _FALLING
-        trial = None if falling or (creeping and len(history) > 1) else better
+        trial = None if falling or shortfall < enough or (creeping and len(history) > 1) else better
     return history
 
 

@@ -36,6 +36,7 @@ _WALKERS = 4
 _HOPELESS = 0.1
 """A valley is left when its ratio is falling, and is below this share of the largest variance."""
 _CLOSE = 3e-4
+_NEAR_LIMIT = 0.97
 _TELLING = 100.0
 """An infinite constant is shown by a packet with this many times the largest variance."""
 _TRIES = 6
@@ -178,18 +179,12 @@ class Valley:
         tried = []
         if limit.value >= known:
             # The mildest packet that is close to the limit; failing that, milder ones.
-            first = (
-                np.flatnonzero(np.abs(expected - expected[-1]) > _CLOSE * expected[-1]).max(
-                    initial=-1
-                )
-                + 1
-            )
+            distant = np.abs(expected - expected[-1]) > _CLOSE * expected[-1]
+            first = np.flatnonzero(distant).max(initial=-1) + 1
             for index in range(first, max(first - 4, -1), -1):
-                tried.append(self._tried(index))
-                if (
-                    tried[-1].estimate.error < 10 * _CLOSE * tried[-1].lower
-                    or tried[-1].lower > 0.97 * limit.value
-                ):
+                tried.append(last := self._tried(index))
+                is_sharp = last.estimate.error < 10 * _CLOSE * last.lower
+                if is_sharp or last.lower > _NEAR_LIMIT * limit.value:
                     break
         if expected.max() > max(known, limit.value):
             tried.append(self._tried(int(expected.argmax())))
