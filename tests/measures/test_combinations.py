@@ -46,6 +46,12 @@ def test_a_convolution_survives_a_cliff_and_a_pole():
     assert_matches(ts.convolve(pole, pole).variance(first), 1.0, relative=1e-2)
 
 
+def test_slight_noise_keeps_a_narrow_feature():
+    dented = ts.Measure(lambda x: x**2 / 2 + np.exp(-(((x - 0.7) / 1e-5) ** 2)) / 10)
+    blurred = ts.convolve(dented, ts.gaussian(0, 1e-12))
+    assert_matches(blurred.variance(first), dented.variance(first).value + 1e-12, relative=1e-8)
+
+
 def test_a_convolution_is_accurate_in_its_tails():
     law = ts.convolve(normal(0, 0.5), laplace(0.05))
     assert_matches(law.expect(lambda x: np.exp(15 * x)), math.exp(56.25) / (1 - 0.75**2))

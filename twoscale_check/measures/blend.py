@@ -207,6 +207,7 @@ class Blend(Normalised):
         low, high = reach(
             log_density, (centre, scale), self.support[0], hints, self.conditional.reach
         )
+        hints = np.append(hints, self.conditional.x_features(scale))
         edges = np.union1d(ladder(centre, scale, low, high), hints[(hints > low) & (hints < high)])
         return tabulated(log_density, edges), (centre, scale)
 

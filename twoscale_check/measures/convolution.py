@@ -27,6 +27,9 @@ from .gaussian import Gaussian
 from .measure import Measure
 from .mixing import Conditional, gaussian_levels
 
+_NARROW = 0.03
+"""A draw this much narrower than the other does not smooth its features away."""
+
 
 class _Shifted(Conditional):
     """x = y + noise."""
@@ -71,6 +74,9 @@ class Convolution(Blend):
         ends = ([end.at for end in line.ends if end.kind != "open"] for line in (a, b))
         corners, modes = np.add.outer(*ends).ravel(), np.add.outer(a.modes, b.modes).ravel()
         hints = np.append(corners, modes if modes.size > 1 else [])
+        for wide, narrow in (a, b), (b, a):
+            if narrow.scale < _NARROW * wide.scale:
+                hints = np.append(hints, wide.marks + narrow.centre)
         return a.centre + b.centre, math.hypot(a.scale, b.scale), hints
 
     def integrate(

@@ -72,6 +72,10 @@ class Conditional(ABC):
         """For y on the line: points between these edges where panels should end for every x."""
         return np.empty(0)
 
+    def x_features(self, scale: float) -> Array:
+        """For x on the line: features that the noise leaves too narrow to see at this scale."""
+        return np.empty(0)
+
     def edges(self, x: Array) -> Array:
         """For y on the line: where panels in y should end, in one row for each x."""
         return np.empty((len(x), 0))
