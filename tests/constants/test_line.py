@@ -3,6 +3,7 @@ import math
 import autograd
 import autograd.numpy as np
 import pytest
+from scipy import stats
 from scipy.integrate import quad, solve_ivp
 from scipy.optimize import brentq
 
@@ -182,3 +183,15 @@ def test_a_ledge_far_below_the_range_of_floats_is_found(side):
     assert constant.lower == pytest.approx((10 / math.pi) ** 2, rel=0.01)
     assert constant.upper == math.inf
     assert "ledge" in constant.doubt
+
+
+def test_the_gaussian_isoperimetric_phi_is_tight_for_a_gaussian():
+    phi = ts.Phi(lambda t: -stats.norm.pdf(stats.norm.ppf(t)), (0, 1))
+    constant = ts.phi_sobolev_constant(ts.Measure(lambda x: x**2 / 6), phi)
+    assert 3 * (1 - 1e-4) < constant.lower <= 3
+
+
+def test_a_power_near_t_log_t_has_a_witness_deep_in_an_exponential_tail():
+    """Tilts of the Laplace law have ratios that tend to 4 / (2 - p)."""
+    constant = ts.phi_sobolev_constant(ts.Measure(np.abs), ts.power_phi(1.999))
+    assert 4000 * (1 - 1e-3) < constant.lower <= 4000

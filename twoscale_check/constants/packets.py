@@ -80,6 +80,8 @@ class Tail:
             self.local = local_ratio(power, self.depth, slope)
             spread = np.hypot(slope, np.pi / self.radius)
             self.expected = local_ratio(power, self.depth - 3, spread)
+            if 1 < power < 2:  # Near t log t, Φ(E ψ) becomes negligible only at great depth.
+                self.expected *= -np.expm1((1 - power) * self.depth)
 
     @cached_property
     def limit(self) -> Estimate:

@@ -81,6 +81,8 @@ PARTIALS: dict[Any, Callable[..., Any]] = {
     special.erfc: lambda y, a: (-2 * _exp(-(a**2)) / apply(np.sqrt, PI),),
     special.ndtr: lambda y, a: (_exp(-(a**2) / 2) / apply(np.sqrt, 2 * PI),),
     special.log_ndtr: lambda y, a: (_exp(-(a**2) / 2 - y) / apply(np.sqrt, 2 * PI),),
+    special.ndtri: lambda y, a: (_exp(y**2 / 2) * apply(np.sqrt, 2 * PI),),
+    special.erfinv: lambda y, a: (_exp(y**2) * apply(np.sqrt, PI) / 2,),
     special.gammaln: lambda y, a: (apply(special.psi, a),),
     special.gamma: lambda y, a: (y * apply(special.psi, a),),
 }

@@ -44,7 +44,9 @@ def _recorded(family: Any, method: str, x: Node, *parameters: Node) -> Node:
     if name in _LOG_DENSITIES and method in ("pdf", "logpdf"):
         log_density = _LOG_DENSITIES[name](z, *shapes) - log(scale)
         return log_density if method == "logpdf" else apply(np.exp, log_density)
-    if name == "norm" and method != "ppf":
+    if name == "norm" and method == "ppf":
+        return loc + scale * apply(special.ndtri, x)
+    if name == "norm":
         op = special.log_ndtr if method.startswith("log") else special.ndtr
         return apply(op, z if method.endswith("cdf") else -z)
 
