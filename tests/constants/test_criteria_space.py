@@ -6,6 +6,7 @@ from itertools import pairwise
 import autograd.numpy as np
 import numpy
 import pytest
+from autograd import grad
 from scipy.integrate import quad
 from scipy.stats import norm
 
@@ -149,6 +150,19 @@ def test_a_law_that_moves_across_the_directions_of_its_noise(dim):
 
     truth = max(numpy.linalg.norm([[1, 0.1], [-k, 0.5 - k / 10]], 2) for k in (0, 0.05))
     assert_meets(ts.Kernel.from_step(step, dim=dim, noise_dim=dim // 2), "exc", truth, 1e-6)
+
+
+def test_a_force_whose_derivative_underflows_far_out():
+    """Automatic second derivatives of log cosh can be 1, and not 0, between 355 and 710."""
+    force = grad(lambda x: np.sum(x**2 / 2 + np.log(np.cosh(x))))
+
+    def step(y, z):
+        momentum = 0.7 * y[1] + 0.7 * z[0] - 0.1 * force(y[0])
+        position = y[0] + 0.2 * momentum
+        return np.array([position, momentum - 0.1 * force(position)])
+
+    kernel = ts.Kernel.from_step(step, dim=2, noise_dim=1, y_range=(20, 2000))
+    assert_meets(kernel, "exc", twisted_norm([[0.98, 0.14], [-0.198, 0.686]]), 1e-6, METRIC)
 
 
 def test_a_supremum_on_a_plateau_that_starts_late():

@@ -81,6 +81,14 @@ def test_a_step_that_is_not_affine(stretch, verdict):
     assert check(sampler, same_as=ts.Kernel(potential)).verdict == verdict
 
 
+def test_mirrored_noise_in_many_dimensions():
+    def step(y, z):
+        return y + z - H * force(y + z)
+
+    mirrored = from_step(lambda y, z: step(y, -z), 50)
+    assert check(from_step(step, 50), same_as=mirrored).verdict == "survived"
+
+
 def test_a_gradient_by_differences_is_not_a_slip():
     ula = ts.ula(lambda x: x[0] ** 2 / 2 + math.hypot(1, x[0]), H)
     sampler = from_step(lambda y, z: y - H * (y + y / np.sqrt(1 + y**2)) + np.sqrt(2 * H) * z)

@@ -69,8 +69,12 @@ class Screen:
                 # On the line and in the plane, a narrow feature in x is worth a closer look.
                 self.is_conclusive &= a.dim > 2 and np.array_equal(a.support, b.support)
         elif steps[0].noise_dim == steps[1].noise_dim:
-            here, there = (k.step.values(y, z).reshape(len(self.y), -1) for k in steps)
-            self.gaps, self.is_conclusive = self._excess(here, there, self._size).max(axis=1), True
+            here, *theres = (
+                k.step.values(y, sign * z).reshape(len(self.y), -1)
+                for k, sign in ((steps[0], 1), (steps[1], 1), (steps[1], -1))
+            )
+            gaps = [self._excess(here, there, self._size).max(axis=1) for there in theres]
+            self.gaps, self.is_conclusive = np.minimum(*gaps), True
 
     def _compare_moments(self, first: tuple[Array, Array], second: tuple[Array, Array]) -> None:
         variance = np.maximum(first[1], second[1]).max(axis=(1, 2))

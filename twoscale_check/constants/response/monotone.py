@@ -17,7 +17,7 @@ from ..scan.table import SCANT, SPARSE, Sweep, pointwise
 from ..scan.terrain import Terrain
 from .line import LineResponse
 from .shapes import refuse_blurred
-from .step import noise_slope
+from .step import noise_slope, require_true_velocity
 from .tilts import best_tilt
 
 _NODES = np.linspace(-8, 8, 401)
@@ -34,6 +34,7 @@ class MonotoneStep(LineResponse):
 
     def _in_noise(self, kind: str, y: Array) -> Estimate:
         step, (z, weights) = self.kernel.step, _NOISE
+        require_true_velocity(step, y)
         velocity, stretch = (step.gradient(y[None], z, argnum=i).value.ravel() for i in range(2))
         if not np.isfinite(velocity + stretch).all():
             raise Inconclusive("the step's derivatives are not finite for some noise")

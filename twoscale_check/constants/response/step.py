@@ -10,6 +10,7 @@ from ...arguments import EPSILON, MAX_DENSITY_DIM, Array
 from ...errors import Inconclusive
 from ...evaluation import check_time
 from ...functions.base import Derivative, Function
+from ...functions.compose import bind
 from ...kernels.gaussian import GaussianKernel
 from ...kernels.kernel import Kernel
 from ...kernels.step import StepKernel
@@ -30,12 +31,13 @@ from .fitted import Fit, Fitted
 from .probes import linear
 from .sample import Moved, Scored, thinned
 from .sides import Score, steepness
-from .translation import Translation
+from .translation import Translation, checked_by_differences
 
 RANDOM_POINTS, SCORED_POINTS = 8192, 2048
 AVERAGED_ENTRIES = 4096
 ALMOST = 1 - 2.0**-20
 """An integrand seen only as zero has no scale, and quadrature would give it a wide error."""
+MISFIT = 1e-4
 THINNEST = 1e-4
 """A law is thickened to this share of its width in the directions that the noise misses."""
 NOISE_STEP = 2.0**-20
@@ -58,6 +60,20 @@ def noise_slope(step: Function, y: Array, z: Array) -> Derivative:
             np.abs(ahead + behind - 2 * w[:, axis]) + 64 * EPSILON * np.abs(ahead)
         ) / NOISE_STEP
     return Derivative(divergence - np.einsum("ni,nik->nk", z, w), error)
+
+
+def require_true_velocity(step: Function, y: Array) -> None:
+    """Far out, an underflow can spoil automatic derivatives and leave no other sign."""
+    if not step.batched:
+        return
+    direction = np.sqrt(np.arange(1.0, len(y) + 1) / len(y))[None]
+    for z in 3 * few_draws(step.dims[1], 2):
+        at_z = bind(step, 1, z)
+        automatic = at_z.along((y[None],), direction).value
+        differenced, error = checked_by_differences(at_z, y[None], direction, automatic)
+        slack = 10 * error + MISFIT * np.abs(differenced).max()
+        if (np.abs(automatic - differenced) > slack).any():
+            raise Inconclusive("the step's derivative in y disagrees with differences of it")
 
 
 def require_density(kernel: Kernel, y: Array) -> None:
@@ -83,6 +99,7 @@ class StepResponse(Fitted):
 
     def _moved(self, noise: Rule, y: Array) -> Moved:
         step = self.kernel.step
+        require_true_velocity(step, y)
         points = step.values(y[None], noise.points)
         velocity = step.gradient(y[None], noise.points).value @ self.norms.y_basis
         if not np.isfinite(points.sum() + velocity.sum()):
