@@ -82,7 +82,9 @@ def integrate_rows(
             totals = totals * _ratio(before, scale)
             known = totals[1] + _by_row(np.add, size * (error < RESOLVED * size), row, count)
             hidden = np.exp(np.minimum(crest - scale[:, row], 700)) * (crest > panels.log_scale + 1)
-            error = np.where(hidden > error, hidden, error)
+            # In a panel a few floats wide, what looks like a crest is a jump.
+            is_wide = high - low > NARROWEST * PARTS * np.spacing(np.abs(low))
+            error = np.where(is_wide & (hidden > error), hidden, error)
             depth = np.fmax.reduce(scale[0]) - scale[0] if graded else 0.0
             allowed = (
                 (tolerance * np.clip(depth / GRADING, 1, 100) ** 4 * known)[:, row]
@@ -91,7 +93,7 @@ def integrate_rows(
                 + np.exp(-NEGLIGIBLE)
             )
             failing = (error > allowed).any(axis=0) & bool(rounds_left)
-            failing &= high - low > NARROWEST * PARTS * np.spacing(np.abs(low))
+            failing &= is_wide
             failing &= np.bincount(row, failing, count)[row] * PARTS <= MAX_PANELS_PER_ROW
             settled = np.where(failing, 0.0, np.stack([value, size, error + noise + rounding]))
             totals = totals + _by_row(np.add, settled, row, count)
