@@ -195,3 +195,9 @@ def test_a_power_near_t_log_t_has_a_witness_deep_in_an_exponential_tail():
     """Tilts of the Laplace law have ratios that tend to 4 / (2 - p)."""
     constant = ts.phi_sobolev_constant(ts.Measure(np.abs), ts.power_phi(1.999))
     assert 4000 * (1 - 1e-3) < constant.lower <= 4000
+
+
+def test_a_pole_that_holds_much_of_the_mass():
+    """Gamma(k) has the constant 4 for k <= 1."""
+    gamma = ts.Measure(lambda x: x + 0.9 * np.log(x), support=(0, None))
+    assert ts.poincare_constant(gamma).value == pytest.approx(4.0)

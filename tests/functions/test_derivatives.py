@@ -158,3 +158,24 @@ def test_cancellation_inside_a_matrix_product_does_not_cost_the_record():
     lengths = np.linspace(1, 2, 50)
     assert function.values(np.outer(lengths, turn[:, 0])) == pytest.approx(lengths**2)
     assert function.batched
+
+
+@pytest.mark.parametrize(
+    "tanh",
+    [
+        grad(lambda t: anp.log(anp.cosh(t))),
+        lambda t: anp.sinh(t) * (1 / anp.cosh(t)),
+        lambda t: anp.sinh(t) * anp.cosh(t) ** -1,
+    ],
+)
+def test_a_quotient_of_huge_numbers_keeps_its_slope(tanh):
+    function = as_function(lambda x: x[0] + tanh(x[0]), 1)
+    function.gradient(column(0.3))  # The first use is checked against differences.
+    points = column(400.0, -700.0, 9000.0)
+    assert function.gradient(points).value == pytest.approx(1.0)
+    assert function.along([points], np.ones((1, 1))).value == pytest.approx(1.0)
+
+
+def test_a_point_beside_a_jump_is_not_blurred_by_it():
+    step = as_function(lambda x: anp.where(3 * x[0] > 6.3, 1.0, 0.0), 1)
+    assert step.rounding(column(*(2.1 + np.arange(-3, 4) * np.spacing(2.1)))).max() == 0

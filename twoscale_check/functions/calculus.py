@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -27,9 +28,11 @@ def _expit(a: Node) -> Node:
     return apply(special.expit, a)
 
 
-def _power_slope(a: Node, b: Node) -> Node:
+def _power_slope(y: Node, a: Node, b: Node) -> Node | list[Node]:
     if b.number == 2:
         return 2 * a
+    if (b.number or 0) < 0:
+        return [1 / a, b * y]
     lowered = b.number - 1 if b.number is not None and (2 * b.number).is_integer() else b - 1
     return _times(b, a**lowered)
 
@@ -38,17 +41,15 @@ def _chosen(first: Node) -> tuple[Node, Node]:
     return graph.numeric(first), graph.numeric(apply(np.logical_not, first))
 
 
-_STEPS = {np.sign, np.floor, np.ceil, np.rint, np.trunc, np.floor_divide, np.heaviside}
-_FLAT = _STEPS | graph.BOOLEAN | {graph.as_float}
-
-# Each rule maps the result y and the operands to the partial derivatives.
+# Each rule maps the result y and the operands to the partial derivatives. A list holds factors
+# to be applied in turn, since their product alone can underflow, as 1/cosh² does before sinh².
 PARTIALS: dict[Any, Callable[..., Any]] = {
     np.add: lambda y, a, b: (1, 1),
     np.subtract: lambda y, a, b: (1, -1),
     np.multiply: lambda y, a, b: (b, a),
     masked_product: lambda y, a, b: (b, a),
-    np.divide: lambda y, a, b: (1 / b, -y / b),
-    np.power: lambda y, a, b: (_power_slope(a, b), _times(y, _log(a))),
+    np.divide: lambda y, a, b: (1 / b, [1 / b, -y]),
+    np.power: lambda y, a, b: (_power_slope(y, a, b), _times(y, _log(a))),
     np.remainder: lambda y, a, b: (1, -apply(np.floor_divide, a, b)),
     np.maximum: lambda y, a, b: _chosen(apply(np.greater, a, b)),
     np.minimum: lambda y, a, b: _chosen(apply(np.less, a, b)),
@@ -108,14 +109,15 @@ def _through(node: Node, changes: dict[int, Node]) -> dict[int, Node]:
     if node.op not in PARTIALS:
         raise Unrecordable(f"there is no rule for the derivative of {node.op.__name__}")
     partials = PARTIALS[node.op](node, *node.args)
-    return {place: _times(change, partials[place]) for place, change in changes.items()}
+    factors = [partial if isinstance(partial, list) else [partial] for partial in partials]
+    return {place: reduce(_times, factors[place], change) for place, change in changes.items()}
 
 
 def _moving(output: Node, source: Node) -> dict[int, Node]:
     """The nodes on the smooth paths from `source` to `output`, in order."""
     moving = {source.serial: source}
     for node in ancestry([output]):
-        if node.op not in _FLAT and any(arg.serial in moving for arg in node.args):
+        if node.op not in graph.FLAT and any(arg.serial in moving for arg in node.args):
             moving[node.serial] = node
     return moving
 

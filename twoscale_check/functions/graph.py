@@ -123,6 +123,11 @@ def as_float(batch: Array) -> Array:
     return batch.astype(float)
 
 
+_STEPS = {np.sign, np.floor, np.ceil, np.rint, np.trunc, np.floor_divide, np.heaviside}
+FLAT = _STEPS | BOOLEAN | {as_float}
+"""The operations that are constant between their jumps."""
+
+
 def masked_product(left: Array, right: Array) -> Array:
     """The product in which zero beats NaN, since a branch not taken has no derivative."""
     product: Array = left * right

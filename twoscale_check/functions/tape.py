@@ -67,6 +67,7 @@ class Tape:
     def rounding(self, *points: Array) -> Array:
         """A generous estimate of the first output's rounding error, from jittering each step."""
         generator = np.random.default_rng(0)
+        decided: dict[Node, Array] = {}
 
         def shaken(value: Array) -> Array:
             return value + value * generator.uniform(-_JITTER, _JITTER, value.shape)
@@ -74,11 +75,19 @@ class Tape:
         def jitter(node: Node, routine: Callable[..., Array], operands: list[Array]) -> Array:
             if node.op in (graph.summed, graph.multiplied):  # Their terms may cancel.
                 return routine(*map(shaken, operands))
-            exact = node.op in (graph.pick, graph.chained, np.where, np.sign, graph.as_float)
-            return routine(*operands) if exact or node.boolean else shaken(routine(*operands))
+            if node.op in graph.FLAT:  # Rounding moves a jump by an ulp, which carries no mass.
+                return decided[node]
+            exact = node.boolean or node.op in (graph.pick, graph.chained, np.where)
+            return routine(*operands) if exact else shaken(routine(*operands))
+
+        def decide(node: Node, routine: Callable[..., Array], operands: list[Array]) -> Array:
+            value = routine(*operands)
+            if node.op in graph.FLAT:
+                decided[node] = value
+            return value
 
         def spread(*chunk: Array) -> list[Array]:
-            plain = self._run(chunk)[0]
+            plain = self._run(chunk, decide)[0]
             trials = [self._run(chunk, jitter)[0] for _ in range(_ROUNDING_TRIALS)]
             return [4 * np.abs(np.subtract(trials, plain)).max(axis=0)]
 

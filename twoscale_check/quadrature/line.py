@@ -221,7 +221,7 @@ class Line:
         """The faster the density vanishes, the wider the stub whose mass is below rounding."""
         distance = np.abs(self.x - end.at)
         heavy = distance * np.exp(-self.depth) > 1e-12 * self.scale
-        widest = min(self.scale * 1e-14 ** (1 / (1 + min(end.power, 2))), distance[heavy].min())
+        widest = distance[heavy].min(initial=self.scale * 1e-14 ** (1 / (1 + min(end.power, 2))))
         return float(max(widest, stub_width(end.at, self.scale)))
 
     @cached_property
