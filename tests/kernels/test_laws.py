@@ -7,7 +7,7 @@ from scipy.integrate import quad
 import twoscale_check as ts
 from tests.laws import STANDARD, assert_matches, first, laplace, normal, soft_well, uniform
 from twoscale_check.evaluation import independently
-from twoscale_check.kernels.laws import compose
+from twoscale_check.kernels.composed import ComposedKernel
 
 
 def gaussian_mean(g):
@@ -112,7 +112,7 @@ def test_a_stationary_law_is_far_from_a_remote_one():
 
 def test_the_two_halves_of_the_proximal_sampler_keep_the_target():
     target = ts.Measure(soft_well)
-    sampler = compose(ts.proximal_forward(0.5), ts.proximal_backward(soft_well, 0.5))
+    sampler = ComposedKernel(ts.proximal_forward(0.5), ts.proximal_backward(soft_well, 0.5))
     assert_matches(ts.tv(sampler.mixture(target), target), 0.0, absolute=1e-8)
     assert_matches(ts.tv(sampler.stationary(), target), 0.0, absolute=1e-7)
     x, y, h = np.array([[-1.0], [2.0]]), np.array([[0.4]]), 1e-4

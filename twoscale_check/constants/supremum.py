@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import numpy as np
 from ..arguments import Array
 from ..errors import DefinitionError, Inconclusive
 from ..kernels.gaussian import GaussianKernel
-from ..kernels.kernel import Kernel
+from ..kernels.kernel import Kernel, per_point
 from ..kernels.metropolis import MetropolisKernel
 from ..kernels.proximal import ProximalSampler
 from ..kernels.step import StepKernel
@@ -210,11 +209,7 @@ def _uniform(study: Study, solve: Callable[[Measure], Constant]) -> Constant:
         require_density(kernel, terrain.home)
     if study.translated is not None:
         return _at_one_point(study, study.translated, solve)
-    at = cache(lambda key: solve(kernel.at(np.frombuffer(key))))
-
-    def solve_at(y: Array) -> Constant:
-        return at(y.tobytes())
-
+    solve_at = per_point(lambda y: solve(kernel.at(y)))
     if study.gaussian is not None:
         found = sweep(pointwise(solve_at, SPARSE, 1e-11), terrain)
     elif kernel.dim == 1 and not isinstance(kernel, StepKernel | ProximalSampler):

@@ -148,9 +148,8 @@ def _detailed_balance(kernel: Kernel, pi: Measure) -> Distance:
     with np.errstate(all="ignore"):
         imbalance = np.where(flow == flow.T, 0.0, np.abs(flow - flow.T))
     if (imbalance <= errors + errors.T + 1e-9).all():
-        return Estimate(
-            0.0, 2 * errors.max()
-        ), f"detailed balance holds between {len(points)} points"
+        size = Estimate(0.0, 2 * errors.max())
+        return size, f"detailed balance holds between {len(points)} points"
     raise Inconclusive(
         "the kernel is not reversible for this measure, and its law after one step cannot be "
         f"computed in {pi.dim} dimensions from its potential; define it with ts.gaussian_kernel "

@@ -9,9 +9,7 @@ from ..arguments import MAX_DENSITY_DIM, Array
 from ..errors import Inconclusive
 from ..functions.base import Derivative
 from ..measures.blend import Normalised
-from ..measures.combinations import (
-    Product,
-)
+from ..measures.combinations import Product
 from ..measures.derived import Computed, log_density_with_error
 from ..measures.gaussian import Gaussian
 from ..measures.measure import Measure

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,13 @@ from ..quadrature.region import Terms
 
 REMEMBERED_LAWS, REMEMBERED_RULES = 1024, 12
 """Several constants visit the same points y. In more than one dimension a law takes megabytes."""
+T = TypeVar("T")
+
+
+def per_point(compute: Callable[[Array], T], size: int | None = None) -> Callable[[Array], T]:
+    """`compute`, remembering its results at the last `size` points."""
+    cached = lru_cache(size)(lambda key: compute(np.frombuffer(key).copy()))
+    return lambda y: cached(y.tobytes())
 
 
 class Kernel(Claimable):
@@ -67,12 +74,11 @@ class Kernel(Claimable):
     @overridable
     def at(self, y: Any) -> Measure:
         """The law of the next point, given the current point."""
-        return self._remembered(checked_point(y, self.y_dim, "y").tobytes())
+        return self._remembered(checked_point(y, self.y_dim, "y"))
 
     @cached_property
-    def _remembered(self) -> Callable[[bytes], Measure]:
-        size = REMEMBERED_LAWS if self.dim == 1 else REMEMBERED_RULES
-        return lru_cache(size)(lambda key: self._law(np.frombuffer(key).copy()))
+    def _remembered(self) -> Callable[[Array], Measure]:
+        return per_point(self._law, REMEMBERED_LAWS if self.dim == 1 else REMEMBERED_RULES)
 
     def _law(self, y: Array) -> Measure:
         return Measure(bind(self.potential, 1, y), self.dim, self.support)

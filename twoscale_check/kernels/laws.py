@@ -8,11 +8,7 @@ import numpy as np
 from ..arguments import checked_count
 from ..errors import DefinitionError
 from ..measures.blend import Blend
-from ..measures.combinations import (
-    FiniteMixture,
-    checked_measures,
-    is_gaussian_mixture,
-)
+from ..measures.combinations import FiniteMixture, checked_measures, is_gaussian_mixture
 from ..measures.derived import RoundedGaussian, rounding_of
 from ..measures.functionals import ROUNDING
 from ..measures.gaussian import Gaussian
@@ -79,16 +75,6 @@ def stationary(kernel: Kernel) -> Measure:
 
     check_chain(kernel)
     return stationary_law(kernel)
-
-
-def compose(first: Kernel, second: Kernel, gibbs_law: Measure | None = None) -> Kernel:
-    """One step of `first`, then one of `second`."""
-    if first.dim != second.y_dim:
-        raise ValueError(
-            f"the first kernel gives points of dimension {first.dim}, but the second starts from "
-            f"points of dimension {second.y_dim}"
-        )
-    return ComposedKernel(first, second, gibbs_law)
 
 
 def check_chain(kernel: Kernel) -> None:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import lru_cache
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from ..evaluation import check_time
 from ..functions.base import Derivative, Function
 from ..functions.differences import aligned, difference_gradient
 from ..measures.derived import Computed
+from .kernel import per_point
 
 NEWTON_STEPS = 60
 FOLD_RADIUS = 7.0
@@ -25,7 +25,7 @@ class StepPotential(Computed):
 
     def __init__(self, step: Callable[[], Function], dim: int) -> None:
         self._get_step, self.dims = step, (dim, dim)
-        self._check_folds = lru_cache(1024)(self._reject_fold)
+        self._check_folds = per_point(self._reject_fold, 1024)
 
     @property
     def batched(self) -> bool:
@@ -88,7 +88,7 @@ class StepPotential(Computed):
         """Damped Newton steps from z = 0; NaN where they do not converge."""
         step = self._step
         if (y == y[0]).all():
-            self._check_folds(y[0].tobytes())
+            self._check_folds(y[0])
         z, rows = np.zeros(x.shape), np.arange(len(x))
         residual, trust = x - step.values(y, z), np.full(len(x), 8.0)
         found = np.full(x.shape, np.nan)
@@ -117,8 +117,8 @@ class StepPotential(Computed):
             trust[rows] = np.where(better, 3 * taken, taken / 4)
         return found
 
-    def _reject_fold(self, key: bytes) -> None:
-        y, dim = np.frombuffer(key)[None], self.dims[0]
+    def _reject_fold(self, point: Array) -> None:
+        y, dim = point[None], self.dims[0]
         z = np.random.default_rng(0).standard_normal((FOLD_PROBES, dim))
         z *= (np.linspace(0, FOLD_RADIUS, FOLD_PROBES) / np.linalg.norm(z, axis=1))[:, None]
         jacobians = self._jacobian(y, z)

@@ -6,14 +6,14 @@ So Exc is the L² norm of v, its L¹ form the supremum, and the speed in W1 the 
 
 import math
 from collections.abc import Callable, Iterator
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.polynomial import legendre
 
 from ...arguments import EPSILON, Array
 from ...errors import Inconclusive
-from ...kernels.kernel import Kernel
+from ...kernels.kernel import Kernel, per_point
 from ...kernels.proximal import ProximalSampler
 from ...measures.transport import w1
 from ...quadrature.estimate import Estimate
@@ -189,8 +189,8 @@ class Slice:
 
 class LineResponse(Response):
     @cached_property
-    def _slices(self) -> Callable[[bytes], Slice]:
-        return lru_cache(512)(lambda key: self._new_slice(np.frombuffer(key).copy()))
+    def _slices(self) -> Callable[[Array], Slice]:
+        return per_point(self._new_slice, 512)
 
     def _new_slice(self, y: Array) -> Slice:
         refuse_moving_support(self.kernel, self.terrain.centres[0], y)
@@ -198,7 +198,7 @@ class LineResponse(Response):
 
     def read(self, kind: str, y: Array) -> Reading:
         with np.errstate(all="ignore"):
-            law = self._slices(y.tobytes())
+            law = self._slices(y)
             if kind == "exc":
                 return law.mean_square(law.velocity, law.velocity_noise)
             if kind == "var":
@@ -206,7 +206,7 @@ class LineResponse(Response):
             return {"exc_l1": law.greatest_speed, "mgf": law.mgf, "speed": law.speed}[kind]()
 
     def trials(self, kind: str, y: Array) -> Iterator[Trial]:
-        law, u = self._slices(y.tobytes()), self.read(kind, y).direction
+        law, u = self._slices(y), self.read(kind, y).direction
         along = law.along
         if kind == "var":
             yield Trial(u, along(u).variance)

@@ -10,6 +10,7 @@ import numpy as np
 from ...arguments import EPSILON, MAX_DENSITY_DIM, Array
 from ...errors import Inconclusive
 from ...functions.base import Function
+from ...kernels.kernel import per_point
 from ...measures.derived import Computed
 from ...measures.functionals import stacked
 from ...quadrature.estimate import Estimate
@@ -61,11 +62,11 @@ class SpaceResponse(Fitted):
         return Scored.from_slopes(rule, self.norms, self._slopes(rule.points, y))
 
     @cached_property
-    def _samples(self) -> Callable[[bytes], Scored]:
-        return lru_cache(4)(lambda key: self._new_sample(np.frombuffer(key).copy()))
+    def _samples(self) -> Callable[[Array], Scored]:
+        return per_point(self._new_sample, 4)
 
     def sample(self, y: Array) -> Scored:
-        return self._samples(y.tobytes())
+        return self._samples(y)
 
     def _new_sample(self, y: Array) -> Scored:
         if self.kernel.dim > MAX_DENSITY_DIM:
@@ -80,17 +81,14 @@ class SpaceResponse(Fitted):
         return self._scored(rule, y)
 
     @cached_property
-    def _bounds(self) -> Callable[[bytes], dict[str, float]]:
-        def bounds(key: bytes) -> dict[str, float]:
-            return {name: bound(self._samples(key)) for name, bound in _BOUNDS.items()}
-
-        return lru_cache(None)(bounds)
+    def _bounds(self) -> Callable[[Array], dict[str, float]]:
+        return per_point(lambda y: {name: f(self.sample(y)) for name, f in _BOUNDS.items()})
 
     @cached_property
     def _guide(self) -> Callable[[str], Sweep]:
         def search(name: str) -> Sweep:
             def estimate(y: Array) -> Estimate:
-                size = self._bounds(y.tobytes())[name]
+                size = self._bounds(y)[name]
                 return Estimate(size, self.rule_error * size)
 
             potential = self.kernel.potential

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from ...evaluation import check_time
 from ...functions.base import Derivative, Function
 from ...functions.compose import bind
 from ...kernels.gaussian import GaussianKernel
-from ...kernels.kernel import Kernel
+from ...kernels.kernel import Kernel, per_point
 from ...kernels.step import StepKernel
 from ...kernels.step_density import inverted
 from ...measures.gaussian import Gaussian
@@ -107,11 +107,11 @@ class StepResponse(Fitted):
         return Moved(Rule(points, noise.weights), self.norms, velocity)
 
     @cached_property
-    def _samples(self) -> Callable[[bytes], Moved]:
-        return lru_cache(2)(lambda key: self._moved(self._rule, np.frombuffer(key)))
+    def _samples(self) -> Callable[[Array], Moved]:
+        return per_point(partial(self._moved, self._rule), 2)
 
     def sample(self, y: Array) -> Moved:
-        return self._samples(y.tobytes())
+        return self._samples(y)
 
     def _averaged(self, count: int) -> Translation:
         kernel = self.kernel
@@ -164,19 +164,18 @@ class StepResponse(Fitted):
         return self._moved(thinned(self._rule, 2 * RANDOM_POINTS), y)
 
     def scored(self, y: Array) -> Scored:
-        return self._scores(y.tobytes())
+        return self._scores(y)
 
     @cached_property
-    def _scores(self) -> Callable[[bytes], Scored]:
-        def scored(key: bytes) -> Scored:
-            y, rule = np.frombuffer(key), self._rule.heaviest(1e-7)
-            rule = thinned(rule, 8 * SCORED_POINTS if self.is_meshed else SCORED_POINTS)
-            require_density(self.kernel, y)
-            return Scored.from_slopes(
-                rule, self.norms, noise_slope(self.kernel.step, y, rule.points).value
-            )
+    def _scores(self) -> Callable[[Array], Scored]:
+        return per_point(self._new_scores, 2)
 
-        return lru_cache(2)(scored)
+    def _new_scores(self, y: Array) -> Scored:
+        require_density(self.kernel, y)
+        count = 8 * SCORED_POINTS if self.is_meshed else SCORED_POINTS
+        rule = thinned(self._rule.heaviest(1e-7), count)
+        slopes = noise_slope(self.kernel.step, y, rule.points).value
+        return Scored.from_slopes(rule, self.norms, slopes)
 
     def score(self, y: Array, u: Array) -> Score:
         slope = partial(noise_slope, self.kernel.step, y)

@@ -5,9 +5,8 @@ import math
 import numpy as np
 
 from ...arguments import Array
-from ...errors import DefinitionError, Inconclusive
-from ...evaluation import OutOfTime
 from ...kernels.kernel import Kernel
+from ...kernels.screening import if_computable
 from ..evidence import line_of
 from ..scan.table import Fatal, shown
 from ..scan.terrain import Terrain
@@ -17,12 +16,10 @@ EDGE_TOLERANCE = 1e-9
 
 def refuse_moving_support(kernel: Kernel, reference: Array, y: Array) -> None:
     """On the line: the ends of the support at y must be those at the reference point."""
-    here = line_of(kernel.at(y))
-    try:
+    here, there = line_of(kernel.at(y)), None
+    with if_computable():
         there = line_of(kernel.at(reference))
-    except OutOfTime:
-        raise
-    except (DefinitionError, Inconclusive):
+    if there is None:
         return
     for one, other, at, elsewhere in ((here, there, y, reference), (there, here, reference, y)):
         for edge, outward in ((one.low, -1), (one.high, 1)):

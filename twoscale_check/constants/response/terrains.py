@@ -6,8 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from ...arguments import Array
-from ...errors import DefinitionError, Inconclusive
-from ...evaluation import OutOfTime
 from ...functions.base import Derivative, Function
 from ...functions.compose import Vectorised
 from ...functions.user import as_function
@@ -15,6 +13,7 @@ from ...kernels.composed import ComposedKernel
 from ...kernels.gaussian import GaussianKernel
 from ...kernels.kernel import Kernel
 from ...kernels.metropolis import MetropolisKernel
+from ...kernels.screening import if_computable
 from ...kernels.step import StepKernel
 from ...quadrature.line import Line
 from ...quadrature.space import Space
@@ -124,11 +123,10 @@ def _gaussian_terrain(kernel: GaussianKernel, home: Array) -> Terrain:
 
 def _density_terrain(kernel: Kernel, home: Array) -> Terrain:
     """The signature is G at a few typical x, held still and carried along with y."""
-    try:
+    region = None
+    with if_computable():
         region = kernel.at(Terrain(kernel.y_range, home, 1.0).centres[0]).region
-    except OutOfTime:
-        raise
-    except (DefinitionError, Inconclusive):
+    if region is None:
         return _terrain(kernel, home, 1.0, None, [])
     if isinstance(region, Line):
         x, spread = region.grid().quantile(np.array([0.07, 0.43, 0.9]))[:, None], region.scale

@@ -16,6 +16,7 @@ FINEST = 1e-7
 OFF_ROUND = 2**-0.5 * 1e-9
 """Centres move by this share of the unit, as formulas have their kinks and 0/0 at round numbers."""
 SCOUT_POINTS = {"quick": 1024, "default": 4096, "thorough": 16384}
+FEWEST_SCOUT_POINTS = 8
 MOST_MARKED = 8
 _SHARES = np.array([0.01, 0.2, 0.5, 0.99])
 END_GAPS = 10.0 ** -np.array([1, 2, 4, 7, 8, 9, 10])
@@ -109,7 +110,7 @@ class Path:
     def grids(self) -> list[Array]:
         """Dense grids: round each centre one of every scale and one of everyday scales."""
         count = SCOUT_POINTS[current_settings().effort] // (1 if self.terrain.batched else 8)
-        count //= math.ceil(len(self.base) / 10)
+        count = max(count // math.ceil(len(self.base) / 10), FEWEST_SCOUT_POINTS)
         low, high = self.ends
         small, large = self.terrain.scales
         units = (small, large) if large > 10 * small else (large,)
