@@ -308,3 +308,14 @@ def test_a_worst_case_that_is_no_worse_is_the_simplest():
 def test_joining_relations_with_an_operator_names_the_remedy():
     result = run(lambda a: (exact(a) >= 0) & (exact(a) <= 1), a=UNIT)
     assert (result.verdict, "tuple" in result.reason) == ("error", True)
+
+
+def test_underflow_is_not_a_counterexample():
+    result = run(lambda a: exact(1e-200) <= Estimate(0.0, 2e-323), a=UNIT)
+    assert result.verdict == "inconclusive"
+
+
+def test_drawn_functions_of_the_user_are_printed_by_name():
+    drawn = dict(f=st.sampled_from([np.sin, np.cos]), g=st.just(in_a_kink))
+    example = run(lambda f, g: exact(f(0.0)) <= 0.5, **drawn).counterexample
+    assert (example.code["f"], example.formulas["g"]) == ("np.cos", "in_a_kink")

@@ -1,12 +1,14 @@
 """The second look that a violation must survive before it is reported."""
 
 import math
+import sys
 from collections.abc import Callable, Iterator
 from itertools import product
 from random import Random
 from typing import Literal, NamedTuple
 
 from ..evaluation import independently
+from ..quadrature.estimate import Estimate
 from ..quadrature.relation import Relation
 from .recipes import Source, following
 from .trials import Conjecture, Trial
@@ -19,6 +21,8 @@ _SLIGHT = 1e-9
 """A refuted violation was a fluke if it was within _CHANCE errors, or _SLIGHT of its sides."""
 _REPEATS = 20
 """Sides that vary beyond their errors, as a body's own random numbers do, are seen this often."""
+_REMOTE = 1e-17
+"""A mass this small may lie beyond the range of a computed density, and so come out as zero."""
 _SMALL = 1e-5
 _SHAKES = 10
 """A violation below _SMALL must keep its size at this many points next to it."""
@@ -61,6 +65,8 @@ def _compare(first: Relation, again: Trial, index: int) -> Finding:
         why = again.undecided or again.error or "it did not meet the hypotheses"
         return Finding("unconfirmed", f"{first} is false, but on a second evaluation {why}")
     second = again.relations[index]
+    if _size(first) < _REMOTE and (_has_underflowed(first.left) or _has_underflowed(first.right)):
+        return Finding("unconfirmed", f"{first} looks false, but one side has underflowed")
     unexplained = _disagreement(first, second)
     if second.status == "violated" and (not unexplained or -second.margin > 2 * unexplained):
         return Finding("confirmed")
@@ -72,6 +78,10 @@ def _compare(first: Relation, again: Trial, index: int) -> Finding:
         f"{first} is false, but an independent evaluation gave {second}"
         + (f" ({second.reason})" if second.reason else ""),
     )
+
+
+def _has_underflowed(side: Estimate) -> bool:
+    return side.value == 0 and 0 < side.error < sys.float_info.min
 
 
 def _disagreement(first: Relation, second: Relation) -> float:

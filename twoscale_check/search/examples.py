@@ -25,6 +25,8 @@ _BARE_NAME = re.compile(
 
 def code_for(value: object) -> str:
     """A repr that keeps every digit, to be evaluated with `np`, `ts` and `tst` imported."""
+    if isinstance(value, np.ufunc) and hasattr(np, value.__name__):
+        return f"np.{value.__name__}"
     with np.printoptions(floatmode="unique", threshold=sys.maxsize, linewidth=sys.maxsize):
         text = re.sub(r"\n\s*", " ", repr(value))
     return _BARE_NAME.sub(lambda match: match["string"] or f"np.{match[0]}", text)
@@ -33,6 +35,8 @@ def code_for(value: object) -> str:
 def _formula(value: object) -> str:
     if type(value) in (tuple, list):
         return f"({', '.join(map(_formula, value))})"  # type: ignore[call-overload]
+    if isinstance(value, np.ufunc) or inspect.isfunction(value):
+        return value.__name__
     return str(value.tolist() if isinstance(value, np.ndarray) else value)
 
 

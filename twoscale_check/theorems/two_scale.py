@@ -70,6 +70,7 @@ class Theorem:
             tight="a linear Gaussian kernel, Gaussian ρ and a linear function or its exponential",
             tight_at=[dict(tight_at, kernel=AUTOREGRESSION, rho=NORMAL)],
             budget=0.06 / self.coordinates,
+            dims=(1, 2),
             **fields,
         )
 
