@@ -84,3 +84,9 @@ def test_a_convolution_in_space_refuses_a_density_at_once():
     law = ts.convolve(ts.Measure(lambda x: np.sum(x**4), 3), noise)
     with pytest.raises(ts.Inconclusive, match="at most two"):
         ts.kl(law, noise)
+
+
+def test_the_error_of_a_table_is_not_capped_deep_in_a_rippled_tail():
+    # A 1-Lipschitz image of N(0, 1), plus noise of variance 0.4.
+    law = ts.ula(lambda x: np.sum(x**2 / 2 + np.cos(x)), 0.2).mixture(ts.gaussian(0, 1))
+    assert ts.poincare_constant(law).lower <= 1.4

@@ -39,6 +39,8 @@ _ROUGH = {1e5: 1e-2, 3e5: 0.1}
 _BULK = 12.0
 """The bulk is where the density is above exp(-this) of its level at a typical point."""
 _RULE_REPLICATES = 8
+_FOLLOWED_TERMS = 8
+"""With more terms than this, their crests are not searched for: each would cost a fit."""
 _BARRIER = 3.0
 _TOO_MANY_WELLS = (
     f"the density has more than {MAX_PEAKS} separate wells; if its coordinates are independent, "
@@ -177,7 +179,7 @@ class Sampled(Space):
         watched = Watched(integrand)
         with np.errstate(all="ignore"):
             first = sampled_integrals(watched, self._pooled(samplers))
-            if len(self.support) > MAX_DENSITY_DIM:
+            if len(self.support) > MAX_DENSITY_DIM or len(first) > _FOLLOWED_TERMS:
                 return first
             extra = watched.samplers(self.sampler, self.energy, first)
             if not extra:

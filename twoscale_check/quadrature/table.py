@@ -17,6 +17,8 @@ Noisy = Callable[[Array], tuple[Array, Array]]
 TOLERANCE = 1e-10
 REACH = 1e4
 """A table ends where the log density is this far below its peak."""
+_SLIVER = 1e-9
+"""A panel that is still rough at this share of the table's span holds a jump."""
 _SCOUTS = np.split(2.0 ** np.arange(42), [9, 18])
 _LADDER = np.concatenate([[0.0, 4.0, 12.0], 48.0 * 6.0 ** np.arange(14)])
 
@@ -34,11 +36,11 @@ class Table:
         self._values = np.where(self._filled[:, None], np.where(finite, values, lowest), 0.0)
         roughness = rule.roughness(self._values)
         # Across a cliff the polynomial would overshoot, and make mass out of nothing.
-        cliffs = roughness > 1
+        cliffs = (roughness > 1) & (np.diff(edges) < _SLIVER * np.ptp(edges))
         self._values[cliffs] = self._values[cliffs].max(axis=1, keepdims=True)
         self._series = self._values @ rule.series
         rounding = 64 * EPSILON * np.abs(self._values).max(axis=1)
-        self._own_errors = np.minimum(roughness, 1.0) + rounding
+        self._own_errors = np.where(cliffs, 1.0, roughness) + rounding
         self._nodes = rule.place(edges[:-1], edges[1:]).ravel()
         self._inherited = np.where(finite, errors, 1.0).ravel()
 
