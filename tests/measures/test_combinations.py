@@ -90,3 +90,12 @@ def test_the_error_of_a_table_is_not_capped_deep_in_a_rippled_tail():
     # A 1-Lipschitz image of N(0, 1), plus noise of variance 0.4.
     law = ts.ula(lambda x: np.sum(x**2 / 2 + np.cos(x)), 0.2).mixture(ts.gaussian(0, 1))
     assert ts.poincare_constant(law).lower <= 1.4
+
+
+def test_what_lies_past_a_stationary_table_is_not_called_zero_or_infinite():
+    # Under this law, which is close to N(0, 1/2) in the bulk, every bump has a mean in (0, 1).
+    law = ts.ula(lambda x: np.sum(x**2 / 2 + np.log(np.cosh(x))), 0.1).stationary()
+    end = law.region.ends[1].at
+    for centre in end + np.array([2.0, 3.0, 9.0]):
+        mean = law.expect(lambda x, c=centre: np.exp(-50 * (x - c) ** 2))
+        assert mean.doubt or (mean.value < 1 and mean.upper > 1e-300)

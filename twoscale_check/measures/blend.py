@@ -15,7 +15,7 @@ from ..quadrature.estimate import Estimate
 from ..quadrature.locate import locate
 from ..quadrature.region import Integral, Integrand, Region
 from ..quadrature.table import Table, ladder, reach, tabulated
-from .bulk import anchors
+from .bulk import anchors, line_of
 from .derived import Computed, Derived
 from .measure import Measure
 from .mixing import Conditional, Mixing
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 LOST_MASS = 1e-6
 """A computed density whose total mass is further than this from 1 is not used."""
+HEAVY_REACH = 1e6
+"""A table that is this many scales long has followed a heavy tail far enough to extrapolate it."""
 CLOUD_ERROR = 1e-5
 """A fixed rule for y must give the density of x this accurately, or it is not used."""
 
@@ -134,6 +136,31 @@ class Normalised(Derived):
         if self.dim > 1:
             return super().log_density(points)
         return -self.region.log_normaliser.value - self.potential.values(points)
+
+    def integrate(
+        self, integrand: Integrand, breaks: Sequence[float] = (), others: Sequence[Measure] = ()
+    ) -> list[Integral]:
+        integrals = super().integrate(integrand, breaks, others)
+        if self.dim > 1 or not self._mass_cut_off:
+            return integrals
+        return [_cut_short(integral, self._mass_cut_off) for integral in integrals]
+
+    @per_evaluation
+    def _mass_cut_off(self) -> float:
+        """About the probability beyond the ends of a table that stops in a light tail."""
+        line = line_of(self)
+        ends = np.array([end.at for end in line.ends if end.kind == "open"])
+        ends = ends[np.abs(ends - line.centre) < HEAVY_REACH * line.scale]
+        return float(np.nansum(np.exp(self.log_density(ends[:, None]))) * line.scale)
+
+
+def _cut_short(integral: Integral, mass: float) -> Integral:
+    """What lies past a table may be all of a tiny integral, and growth up to its end may stop."""
+    estimate = integral.estimate()
+    if math.isinf(integral.scaled.value):
+        doubt = "the integrand still grows where the derived density ends"
+        return Integral(0.0, estimate + Estimate(0.0, doubt=doubt))
+    return Integral(0.0, estimate + Estimate(0.0, mass)) if abs(estimate.value) < mass else integral
 
 
 class Blend(Normalised):
