@@ -1,7 +1,10 @@
 """Seeded draws, and brute-force constants on a grid that share no code with the library."""
 
+from unittest.mock import patch
+
 import numpy as np
 from hypothesis import HealthCheck, Phase, given, seed, settings
+from hypothesis.internal.conjecture.providers import HypothesisProvider
 from scipy.linalg import eigh_tridiagonal
 
 import twoscale_check as ts
@@ -24,7 +27,9 @@ def drawn(strategy, count=60):
     def collect(value):
         values.append(value)
 
-    collect()
+    # Hypothesis mixes in constants from whichever modules are loaded, which defeats the seed.
+    with patch.object(HypothesisProvider, "_maybe_draw_constant", return_value=None, create=True):
+        collect()
     return values
 
 

@@ -19,7 +19,8 @@ def constants_at(kernel, y, h=1e-5):
     def potential(x, y):
         return kernel.potential.values(x, np.array([[y]]))
 
-    x, p = tabulated(partial(potential, y=y))
+    # A kink inside a cell costs an error of the first order, so the cells are fine.
+    x, p = tabulated(partial(potential, y=y), size=12_000)
     slope = (potential(x[:, None], y + h) - potential(x[:, None], y - h)) / (2 * h)
     score = p @ slope - slope
     flow = p * score
