@@ -141,3 +141,10 @@ def test_the_stub_at_a_vanishing_edge_holds_no_mass_even_if_the_law_is_very_skew
     lognormal = ts.Measure(lambda x: np.log(x) + (np.log(x) - 1) ** 2 / 8, support=(0, None))
     (median,) = lognormal.region.grid(90.0).cdf(np.array([math.e]))
     assert median == pytest.approx(0.5, abs=1e-12)
+
+
+@pytest.mark.parametrize("level", np.linspace(3, 28, 11))
+def test_the_error_covers_the_rounding_of_where_a_jump_lies(level):
+    normal = ts.Measure(lambda x: ((x - 700.0) / 0.3) ** 2 / 2)
+    tail = normal.expect(lambda x: np.where((x - 700.0) / 0.3 > level, 1.0, 0.0))
+    assert tail.lower <= math.erfc(level / 2**0.5) / 2 <= tail.upper

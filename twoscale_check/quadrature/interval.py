@@ -104,6 +104,9 @@ class _Sums:
     def integral(self, row: int, remainders: Sequence[Remainder]) -> Integral:
         value, peak = float(self.value[row]), float(self.peak[row])
         error, noise = float(self.error[row].sum()), float(self.noise[row].sum())
+        # A jump between two panels can be placed only to within a few floats.
+        jumps = np.abs(self.terms[row, 1:, 0] - self.terms[row, :-1, -1])
+        noise += 4 * EPSILON * float(jumps @ np.abs(self.low[1:]))
         where = self.low[self.error[row].argmax()]
         doubt = None
         if self.broken is not None and self.broken[row].any():
