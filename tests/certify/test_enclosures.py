@@ -1,6 +1,7 @@
 """Each arithmetic encloses what NumPy computes, and integrals enclose their closed forms."""
 
 import math
+from operator import attrgetter
 
 import numpy as np
 import pytest
@@ -17,6 +18,8 @@ from twoscale_check.functions import graph
 from twoscale_check.functions.user import as_function
 
 INF = math.inf
+NAME = attrgetter("__name__")
+"""Sets of functions have another order in each process, and xdist needs one order."""
 ENDS = [-INF, -40.0, -2.0, -1.0, -0.3, 0.0, 0.2, 1.0, 2.0, 3.0, 7.5, INF]
 FLAGS = (0.0, 1.0)
 
@@ -42,7 +45,7 @@ def term(code):
     return term_of(as_function(lambda x: code(x[0]), 1), "function", np.array([0.5]))
 
 
-@pytest.mark.parametrize("op", spans._RULES, ids=lambda op: op.__name__)
+@pytest.mark.parametrize("op", sorted(spans._RULES, key=NAME), ids=NAME)
 def test_spans_enclose_every_value(op):
     rng = np.random.default_rng(0)
     for _ in range(150):
@@ -57,7 +60,7 @@ def test_spans_enclose_every_value(op):
             assert holds(span, value) or not math.isfinite(value), (ends, point)
 
 
-@pytest.mark.parametrize("op", discs._RULES.keys() - {np.where}, ids=lambda op: op.__name__)
+@pytest.mark.parametrize("op", sorted(discs._RULES.keys() - {np.where}, key=NAME), ids=NAME)
 def test_discs_agree_on_the_real_axis(op):
     rng, seen = np.random.default_rng(0), 0
     for _ in range(40):

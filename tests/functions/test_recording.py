@@ -288,6 +288,7 @@ SHAPES = dict.fromkeys(
     ["norm", "cauchy", "laplace", "logistic", "gumbel_r", "expon", "uniform"], ()
 )
 SHAPES |= {"t": (3.5,), "gamma": (2.5,), "beta": (2, 0.7), "lognorm": (0.4,)}
+SHAPES |= {"halfnorm": (), "truncnorm": (-0.3, 0.9)}
 
 
 @pytest.mark.parametrize(("name", "shapes"), SHAPES.items())

@@ -44,6 +44,7 @@ STAND_ALONE = {
     "ts.Kernel(logistic, y_range=(-1, 1)).claim(curvature=0.51)": 0.5,
     "ts.Kernel.from_step(lambda y, z: y / 2 + z / 2).claim(poincare=0.24)": 0.25,
     "ts.Measure(lambda x: 2.5 * np.log1p(x @ x), dim=2).claim(poincare=100)": "np.inf",
+    "ts.Kernel(logistic).claim(log_sobolev=100)": "np.inf",
     "ts.ula(np.abs, 0.1).claim(exc=100)": "np.inf",
     "ts.ula(np.abs, 0.1).claim(var=100)": "np.inf",
     "ts.metropolis(ts.gaussian_kernel(halving, 0.75), ts.gaussian(0, 1)).claim(curvature=0.6)": 0.5,

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 from ..arguments import Array
@@ -52,3 +52,10 @@ class Constant(Estimate):
         from ..report.notebook import as_figure
 
         return as_figure(self, claimed)
+
+
+def restated(constant: Constant, **fields: Any) -> Constant:
+    """With these fields replaced, in every escalation of it too."""
+    further = constant.escalate
+    escalate = further and (lambda claim: restated(further(claim), **fields))
+    return replace(constant, escalate=escalate, **fields)

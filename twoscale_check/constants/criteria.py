@@ -19,7 +19,7 @@ from ..evaluation import overridable
 from ..kernels.kernel import Kernel
 from ..measures.divergences import tv
 from ..quadrature.estimate import Estimate
-from .constant import Constant, Sides
+from .constant import Constant, Sides, restated
 from .evidence import Evidence, evidence_from
 from .response.base import Response, Trial
 from .response.choice import Study, study_of
@@ -160,11 +160,6 @@ def _across_jump(kernel: Kernel, response: Response, kind: str, found: Sweep) ->
             if gain == math.inf and np.nanmax(ratios) > to_beat:
                 y = path.at(cells[-1].mean())
                 searched = f"the law jumps, or moves infinitely fast, at y = {shown(y)}"
-                return _located(_forced(kernel, kind, Estimate(math.inf), trials), y, searched)
+                constant = _forced(kernel, kind, Estimate(math.inf), trials)
+                return restated(constant, at=y, searched=searched)
     return None
-
-
-def _located(constant: Constant, y: Array, searched: str) -> Constant:
-    further = constant.escalate
-    escalate = further and (lambda claim: _located(further(claim), y, searched))
-    return replace(constant, at=y, searched=searched, escalate=escalate)

@@ -17,7 +17,7 @@ from ..kernels.step import StepKernel
 from ..measures.measure import Measure
 from ..quadrature.estimate import Estimate
 from ..quadrature.frame import Rule
-from .constant import Constant
+from .constant import Constant, restated
 from .poincare import line_poincare
 from .response.averaged import few_draws
 from .response.base import top_singular
@@ -46,7 +46,7 @@ def supremum(found: Sweep, terrain: Terrain, solve: Callable[[Array], Constant])
     rows, objective = found.rows.select(found.rows.reliable), found.objective
     infinite = found.is_unbounded
     if found.crucial is not None and not len(rows.points):
-        return _restated(solve(found.crucial), found.crucial, {"searched": found.searched})
+        return restated(solve(found.crucial), at=found.crucial, searched=found.searched)
     doubt = _doubt(found, objective, terrain, infinite)
     order = np.argsort(found.rows.points[:, 0])
     shared = {
@@ -76,14 +76,7 @@ def supremum(found: Sweep, terrain: Terrain, solve: Callable[[Array], Constant])
         "doubt": local.doubt or doubt,
         "basis": "numerical",
     }
-    return _restated(local, y, fields)
-
-
-def _restated(local: Constant, y: Array, fields: dict[str, Any]) -> Constant:
-    """The constant at y, and any escalation of it, as a statement about the whole kernel."""
-    further = local.escalate
-    escalate = further and (lambda claim: _restated(further(claim), y, fields))
-    return replace(local, at=y, escalate=escalate, **fields)
+    return restated(local, at=y, **fields)
 
 
 def _nearest(points: Array, terrain: Terrain) -> Array:
@@ -200,7 +193,7 @@ def uniform_constant(kernel: Kernel, solve: Callable[[Measure], Constant]) -> Co
     """The supremum over y of `solve(kernel.at(y))`."""
     study = study_of(kernel)
     with np.errstate(all="ignore"):
-        return replace(study.run(lambda: _uniform(study, solve)), subject=kernel)
+        return restated(study.run(lambda: _uniform(study, solve)), subject=kernel)
 
 
 def _uniform(study: Study, solve: Callable[[Measure], Constant]) -> Constant:
@@ -229,7 +222,7 @@ def _at_one_point(
     local = solve((twin if study.gaussian and kernel.dim > 1 else kernel).at(y))
     basis = "numerical" if isinstance(twin.mean, Recognised) else local.basis
     searched = "one y, since the law only moves with y and keeps its shape"
-    return _restated(local, y, {"searched": searched, "basis": basis})
+    return restated(local, at=y, searched=searched, basis=basis)
 
 
 def _widest(study: Study) -> Sweep:

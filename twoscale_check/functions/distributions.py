@@ -75,6 +75,13 @@ def _beta(z: Node, a: Node, b: Node) -> Node:
     return _within(z * (1 - z), constant + _times(a - 1, log(z)) + _times(b - 1, log(1 - z)))
 
 
+def _truncated_normal(z: Node, a: Node, b: Node) -> Node:
+    """An interval in the right tail is mirrored, since the left tail keeps its digits."""
+    low, high = (apply(special.log_ndtr, apply(np.minimum, *ends)) for ends in ((a, -b), (b, -a)))
+    log_mass = high + log(-apply(np.expm1, low - high))
+    return _within(apply(np.minimum, z - a, b - z), normal_log_density(z) - log_mass)
+
+
 def _within(margin: Node, log_density: Any) -> Node:
     return apply(np.where, apply(np.less, margin, 0), -math.inf, log_density)
 
@@ -90,4 +97,6 @@ _LOG_DENSITIES: dict[str, Callable[..., Node]] = {
     "gamma": lambda z, a: _within(z, _times(a - 1, log(z)) - z - _log_gamma(a)),
     "uniform": lambda z: _within(z * (1 - z), 0),
     "beta": _beta,
+    "halfnorm": lambda z: _within(z, normal_log_density(z) + log(2)),
+    "truncnorm": _truncated_normal,
 }
