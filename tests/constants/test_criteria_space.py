@@ -71,8 +71,8 @@ def test_a_linear_kernel_in_a_metric(written_out):
     fisher = numpy.linalg.solve(METRIC, matrix.T @ precision @ matrix)
     for kind in ("exc", "exc_l1", "speed"):
         assert_meets(kernel, kind, twisted_norm(matrix), 1e-8, METRIC)
-    assert_meets(kernel, "mgf", math.sqrt(numpy.linalg.eigvals(fisher).max()), 1e-8, METRIC)
-    assert_meets(kernel, "poincare", numpy.linalg.eigvals(METRIC @ cov).max(), 1e-8, METRIC)
+    assert_meets(kernel, "mgf", math.sqrt(numpy.linalg.eigvals(fisher).real.max()), 1e-8, METRIC)
+    assert_meets(kernel, "poincare", numpy.linalg.eigvals(METRIC @ cov).real.max(), 1e-8, METRIC)
 
 
 def test_a_covariance_that_depends_on_y():

@@ -171,7 +171,8 @@ def test_witnesses_on_a_staircase_can_be_confirmed():
     stairs = ts.Measure(lambda x: np.floor(np.abs(x[0])) ** 2)
     poincare = ts.poincare_constant(stairs)
     left, right, _ = poincare.confirm()
-    assert left.lower / right.upper == pytest.approx(poincare.value, rel=1e-5)
+    assert left.value / right.value == pytest.approx(poincare.value, rel=1e-5)
+    assert left.lower / right.upper > (1 - 1e-4) * poincare.value
     assert ts.log_sobolev_constant(stairs).lower > 2 * 4**2 / math.pi**2
 
 

@@ -14,6 +14,8 @@ from .distributions import normal_log_density, rule_for_method
 from .graph import Node, Unrecordable, apply, lift, numeric, reshape, take
 from .logarithms import log, logarithm
 
+_LONGEST_SORT = 32
+
 Rule = Callable[..., Any]
 
 
@@ -86,6 +88,18 @@ def _mean(a: Any, axis: Any = None, *, keepdims: bool = False, ddof: int = 0) ->
 
 def _variance(a: Any, axis: Any = None, **options: Any) -> Node:
     return _mean((lift(a) - _mean(a, axis, keepdims=True)) ** 2, axis, **options)
+
+
+def _sorted(a: Any) -> Node:
+    """By a network of minima and maxima, which needs no branch."""
+    if len(shape := lift(a).shape) != 1 or shape[0] > _LONGEST_SORT:
+        raise Unrecordable("it sorts something other than a short vector")
+    entries = [lift(a)[i] for i in range(shape[0])]
+    for end in range(1, len(entries)):
+        for i in range(end, 0, -1):
+            pair = entries[i - 1 : i + 1]
+            entries[i - 1 : i + 1] = apply(np.minimum, *pair), apply(np.maximum, *pair)
+    return lift(entries)
 
 
 def _logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: bool = False) -> Node:
@@ -230,6 +244,7 @@ _RULES: dict[Any, Rule] = {
     np.outer: lambda a, b: reshape(lift(a), (-1, 1)) * reshape(lift(b), (1, -1)),
     np.linalg.norm: _norm,
     np.linalg.solve: lambda a, b: _dot(np.linalg.inv(_fixed(a)), b),
+    np.sort: _sorted,
     special.logsumexp: _logsumexp,
     special.log_expit: lambda a: log(apply(special.expit, a)),
     special.logit: lambda a: log(a) - apply(np.log1p, -lift(a)),

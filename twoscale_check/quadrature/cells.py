@@ -12,7 +12,7 @@ from .region import Terms
 ORDER = 16
 _INSET = 1e-6
 """The end nodes sit just inside, so no jump hides beside an edge, yet no edge is evaluated."""
-_NODES = (1 - _INSET) * np.r_[-1.0, legendre.Legendre.basis(ORDER - 1).deriv().roots(), 1.0]
+_NODES = (1 - _INSET) * np.r_[-1.0, legendre.Legendre.basis(ORDER - 1).deriv().roots().real, 1.0]
 _TO_SERIES = np.linalg.inv(
     legendre.legvander(_NODES, ORDER - 1) * np.sqrt(2 * np.arange(ORDER) + 1)
 )
