@@ -19,9 +19,10 @@ class Rule(NamedTuple):
 
     @staticmethod
     def from_logs(points: Array, log_weights: Array) -> "Rule":
-        kept = np.isfinite(log_weights)
-        weights = np.exp(log_weights[kept] - log_weights[kept].max(initial=-np.inf))
-        return Rule(points[kept][weights > 0], weights[weights > 0] / weights.sum())
+        rows = np.flatnonzero(np.isfinite(log_weights))
+        weights = np.exp(log_weights[rows] - log_weights[rows].max(initial=-np.inf))
+        positive = weights > 0
+        return Rule(points.take(rows[positive], axis=0), weights[positive] / weights.sum())
 
     def moments(self) -> tuple[Array, Array]:
         mean = self.weights @ self.points
@@ -32,7 +33,8 @@ class Rule(NamedTuple):
         """Without the lightest nodes, of total weight `dropped`."""
         ascending = np.sort(self.weights)
         kept = self.weights >= ascending[np.searchsorted(np.cumsum(ascending), dropped)]
-        return Rule(self.points[kept], self.weights[kept] / self.weights[kept].sum())
+        weights = self.weights[kept]
+        return Rule(self.points.compress(kept, axis=0), weights / weights.sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +46,8 @@ class Frame:
     limits: Array
 
     def points(self, z: Array) -> Array:
-        points: Array = z @ self.axes.T + self.centre
+        points: Array = z @ self.axes.T
+        points += self.centre
         return points
 
     def coordinates(self, points: Array) -> Array:

@@ -94,6 +94,8 @@ class Valley:
     def _on_sphere(self, offsets: Array, radius: Array | float) -> Array:
         """Open coordinates are scaled onto the sphere, and reflected in a wall."""
         scaled = offsets * (radius / self._length(offsets))[..., None]
+        if not self._walls.any():
+            return np.asarray(self._centre + scaled)
         scaled = np.where(self._folds, self._folds * np.abs(scaled), scaled)
         middle, half = self._support.mean(axis=1), np.ptp(self._support, axis=1) / 2
         held = middle + half * np.tanh((self._centre + offsets - middle) / half)
