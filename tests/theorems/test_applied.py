@@ -105,3 +105,11 @@ def test_once_the_time_is_spent_the_rest_is_not_passed(monkeypatch):
 def test_no_statement_applies_to_a_metropolis_kernel():
     mala = ts.metropolis(ts.ula(soft_well, 0.1), ts.Measure(soft_well))
     assert {result.verdict for result in results(mala).values()} == {"not_applicable"}
+
+
+def test_a_slow_joint_law_is_left_to_a_thorough_run_unless_it_is_gaussian():
+    quartic, quadratic = (ts.proximal_sampler(lambda x, n=n: np.sum(x**n), 0.1) for n in (4, 2))
+    (skipped,) = results(quartic, "thm-3.1-var").values()
+    assert skipped.verdict == "inconclusive"
+    assert "thorough" in skipped.reason
+    assert results(quadratic, "thm-3.1-var")["thm-3.1-var"].verdict == "survived"

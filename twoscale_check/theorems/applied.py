@@ -16,6 +16,7 @@ import numpy as np
 
 from ..errors import DefinitionError, Inconclusive
 from ..evaluation import OutOfTime, time_budget, time_left
+from ..kernels.composed import ComposedKernel
 from ..kernels.forms import gaussian_form
 from ..kernels.kernel import Kernel
 from ..kernels.metropolis import MetropolisKernel
@@ -31,6 +32,7 @@ SECONDS = {"quick": 4.0, "default": 8.0, "thorough": 200.0}
 """The processor time after which a kernel's remaining statements are left unchecked."""
 PATIENCE = 2.0
 MAX_DIM = 5
+JOINT_STATEMENTS = ("thm-3.1", "prop-5.2")
 POINTWISE_BUDGET = 0.012
 MIXING_BUDGET = 0.004
 """As multiples of a conjecture's. A statement about a mixing measure costs far more."""
@@ -120,6 +122,16 @@ class _Application:
             raise NotApplicable("a Metropolis kernel has no density, which the paper assumes")
         # Asking for the potential is how a kernel without a density says so.
         kernel.potential  # noqa: B018
+        if (
+            isinstance(kernel, ComposedKernel)
+            and statement.id.startswith(JOINT_STATEMENTS)
+            and gaussian_form(kernel) is None
+            and current_settings().effort != "thorough"
+        ):
+            raise Inconclusive(
+                "the joint law of a step in two halves needs a table for each y, which is slow; "
+                "--twoscale-effort thorough evaluates it"
+            )
         most = MAX_DIM if statement.id.startswith("thm-3") else max(statement.dims)
         if kernel.dim > most:
             raise Inconclusive(f"this statement is evaluated only up to dimension {most}")
