@@ -20,11 +20,10 @@ class Remote:
     def evidence(self, known: float) -> list[Evidence | None]:
         found = [behind_barrier(self.measure, self.power, side) for side in (0, 1)]
         tails = sorted(self.tails, key=lambda tail: -tail.expected.max(initial=0.0))
-        barred = [side for side in (0, 1) if found[side]]
+        clear = [side for side in (0, 1) if found[side] is None]
         found += [tail.evidence(known) for tail in tails]
         known = max(known, *(one.estimate.value if one else 0.0 for one in found))
-        ledges = (on_ledge(self.measure, self.power, side, known) for side in {0, 1} - {*barred})
-        return [*found, *ledges]
+        return [*found, *(on_ledge(self.measure, self.power, side, known) for side in clear)]
 
     def beating(self, claimed: float) -> Evidence | None:
         found = [evidence for tail in self.tails if (evidence := tail.beating(claimed))]

@@ -23,6 +23,8 @@ _MARGIN = 36.0
 """A step onto a ledge starts where the potential is this much lower."""
 _PROMISING = 1.02
 """The criterion must leave this much room for a better ratio before a step is tried."""
+_BETTER = 1.001
+"""A step counts, and casts its doubt, only if it beats the known ratio by this factor."""
 _ITERATIONS = 40
 
 
@@ -51,7 +53,7 @@ def on_ledge(measure: Measure, power: float, side: int, known: float) -> Evidenc
     found = evidence_from(g, partial(remote_sides, measure, power, g))
     doubt = f"the far tail has a ledge near x = {x[at]:.6g}, and may have longer ones"
     estimate = Estimate(found.estimate.value, found.estimate.error, doubt)
-    return found._replace(estimate=estimate) if found.lower > 1.001 * known else None
+    return found._replace(estimate=estimate) if found.lower > _BETTER * known else None
 
 
 def _log_criterion(x: Array, depth: Array) -> Array:

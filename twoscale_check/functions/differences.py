@@ -19,6 +19,7 @@ _GOOD_ENOUGH = 1e-10
 _NOISE = 1e-6
 """Relative roughness below this, which a shorter step does not reduce, is the code's rounding."""
 _INSIDE = 2.0**-22
+"""How far from an edge a stencil has room, while the slope is still nearly the same."""
 _ROUNDING = 4 * EPSILON
 _OFFSETS = np.array([0.0, 1, 2, 4, -1, -2, -4, 0.6180339887])
 """The last is off the lattice of the others, on which rounded values can look smooth by chance."""

@@ -175,16 +175,15 @@ class _Potential(Computed):
         return self._fitted(y.tobytes(), is_independent())
 
     def values(self, *points: Array) -> Array:
+        x, y = points
         with np.errstate(all="ignore"):
-            return np.asarray(
-                self._inner.values(*points) - self._mixed(points[0], points[1], False)
-            )
+            return np.asarray(self._inner.values(x, y) - self._mixed(x, y, slopes=False))
 
     def error(self, *points: Array) -> float:
         return max(self.tilts(y).error for y in np.unique(points[1], axis=0))
 
     def gradient(self, *points: Array, argnum: int = 0) -> Derivative:
-        means = self._mixed(points[0], points[1], True)
+        means = self._mixed(points[0], points[1], slopes=True)
         if argnum:
             return Derivative(-means, self.error(*points) * np.abs(means))
         slope, error = self._inner.gradient(*points)
